@@ -1,0 +1,128 @@
+"""Every setting, declared once. The command line, config files and the export's inputs are derived from these."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from pgn_tf.errors import InputError
+
+Wiring = Literal["input_feeding", "see2017"]
+Splitting = Literal["words", "whitespace"]
+
+
+class Settings(BaseModel):
+    """An immutable group of checked settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Like the constructor, but a wrong value raises an `InputError` that names it."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = first["loc"][0] if first["loc"] else cls.__name__
+            if first["type"] == "extra_forbidden":
+                raise InputError(f"Unknown option {name}. The options are {', '.join(cls.model_fields)}.") from None
+            raise InputError(f"Option {name} cannot be {first['input']!r}: {first['msg']}.") from None
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The entries of `values` that belong to this group."""
+        return {name: value for name, value in values.items() if name in cls.model_fields}
+
+    def replace(self, **changes: Any) -> Self:
+        return self.parse(self.model_dump() | changes)
+
+
+class ModelConfig(Settings):
+    """What a model is: how it reads text, its sizes and its switches."""
+
+    splitting: Splitting = Field("words", description="Use 'whitespace' for text that is already tokenized.")
+    fold_case: bool = Field(True, description="Look words up by their normalized, case-folded form.")
+    max_source_length: int = Field(400, ge=1, le=20_000, description="Tokens read from a source.")
+    max_target_length: int = Field(100, ge=1, le=1000, description="Decoder steps trained on, the end included.")
+    vocabulary_size: int = Field(50_000, ge=5, le=1_000_000, description="Tokens that have an embedding.")
+    generator_size: int = Field(50_000, ge=5, le=1_000_000, description="Tokens that can be written without copying.")
+    embedding_size: int = Field(96, ge=1, le=4096, description="Width of an embedding.")
+    encoder_size: int = Field(96, ge=1, le=4096, description="Width of the encoder, per direction.")
+    decoder_size: int = Field(128, ge=1, le=4096, description="Width of the decoder.")
+    attention_size: int = Field(64, ge=1, le=4096, description="Width of the attention's hidden layer.")
+    wiring: Wiring = Field("input_feeding", description="How the decoder cell is connected.")
+    pointer: bool = Field(True, description="Copy words from the source.")
+    coverage: bool = Field(True, description="Tell the attention what it has read, and penalize reading it again.")
+    coverage_weight: float = Field(1.0, ge=0, description="Weight of the coverage loss.")
+    dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
+
+
+class TrainingConfig(Settings):
+    """How a model is trained."""
+
+    seed: int = Field(0, ge=0, lt=2**31, description="Seeds the weights, the order of the data and dropout.")
+    batch_size: int = Field(32, ge=1, le=65_536, description="Pairs in a step, over all devices.")
+    optimizer: Literal["adam", "adagrad"] = Field("adam", description="The optimizer.")
+    learning_rate: float = Field(0.003, gt=0, description="The highest learning rate.")
+    schedule: Literal["decay", "constant"] = Field("decay", description="'decay' warms up, then ends at the budget.")
+    clip_norm: float = Field(2.0, gt=0, description="Greatest global norm of a gradient.")
+    gradient_accumulation_steps: int = Field(1, ge=1, description="Steps whose gradients make one update.")
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = Field(
+        "float32", description="A Keras precision policy."
+    )
+
+
+class DecodingOptions(Settings):
+    """How a summary is searched for. A model stores its defaults, and any call can override them."""
+
+    beam_size: int = Field(4, ge=1, le=1000, description="Hypotheses kept at each step.")
+    n_best: int = Field(1, ge=1, le=1000, description="Summaries returned for a text; at most the beam size.")
+    min_length: int = Field(1, ge=0, le=1000, description="Fewest tokens in a summary.")
+    max_length: int = Field(100, ge=1, le=1000, description="Most tokens in a summary.")
+    length_penalty: float = Field(0.0, ge=0, le=10, description="Rank by score / length ** this.")
+    coverage_penalty: float = Field(0.0, ge=0, le=100, description="Cost of attending to a word more than once.")
+    no_repeat_ngram: int = Field(0, ge=0, le=1000, description="Never repeat a run of this many tokens; 0 allows it.")
+    banned_words: tuple[str, ...] = Field((), description="A word or phrase that must not appear. Repeatable.")
+    prefix: str = Field("", description="Text that every summary starts with.")
+
+    @field_validator("banned_words", mode="before")
+    @classmethod
+    def _one_word_is_a_list(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+
+class SamplingOptions(Settings):
+    """How a summary is drawn at random."""
+
+    temperature: float = Field(1.0, gt=0, description="Below 1 sharpens the distribution, above 1 flattens it.")
+    top_k: int = Field(0, ge=0, lt=2**31, description="Draw from this many likeliest tokens; 0 means all.")
+    top_p: float = Field(1.0, gt=0, le=1, description="Draw from the fewest likeliest tokens that hold this share.")
+    seed: int = Field(0, ge=0, description="The same seed and texts give the same summaries.")
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    # See, Liu and Manning (2017), "Get To The Point".
+    "see2017": {
+        "wiring": "see2017",
+        "max_source_length": 400,
+        "max_target_length": 100,
+        "vocabulary_size": 50_000,
+        "generator_size": 50_000,
+        "embedding_size": 128,
+        "encoder_size": 256,
+        "decoder_size": 256,
+        "attention_size": 512,
+        "coverage": True,
+        "dropout": 0.0,
+        "batch_size": 16,
+        "optimizer": "adagrad",
+        "learning_rate": 0.15,
+        "schedule": "constant",
+        "clip_norm": 2.0,
+        "beam_size": 4,
+        "min_length": 35,
+        "max_length": 100,
+        "length_penalty": 1.0,
+        "no_repeat_ngram": 0,
+    },
+}
