@@ -1,0 +1,6 @@
+"""Scoring summaries against references. Nothing here needs TensorFlow."""
+
+from pgn_tf.evaluation.report import Evaluation, evaluate
+from pgn_tf.evaluation.rouge_scores import rouge
+
+__all__ = ["Evaluation", "evaluate", "rouge"]

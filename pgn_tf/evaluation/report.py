@@ -1,0 +1,128 @@
+"""The whole evaluation of a set of summaries, as JSON or as a table."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from functools import cache
+from statistics import median_high
+from typing import Any
+
+import numpy as np
+from rich.table import Table
+
+from pgn_tf.errors import InputError
+from pgn_tf.evaluation.rouge_scores import KINDS, Reference, aligned, mean_scores, score_each
+from pgn_tf.evaluation.segments import lead, sentences, words
+from pgn_tf.evaluation.wording import NGRAM_SIZES, Wording, WordingTally, percent, words_to_copy
+
+RESAMPLES = 1000
+LABELS = dict(zip(KINDS, ("ROUGE-1", "ROUGE-2", "ROUGE-Lsum"), strict=True))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores are F1 x 100 and shares are percentages. What needs the sources or a vocabulary is None without them."""
+
+    count: int
+    rouge: dict[str, float]
+    intervals: dict[str, list[float]]  # the ends of each score's 95% bootstrap interval
+    lead_sentences: int | None
+    lead: dict[str, float] | None  # the scores of each source's first sentences
+    summaries: Wording
+    references: Wording
+    oov_words: int | None  # words of the references that are in the source and not in the vocabulary
+    oov_recovered: float | None  # the share of those that the summaries have
+
+    def as_dict(self) -> dict[str, Any]:
+        """One JSON object with the ROUGE scores at its top level, to two decimals."""
+        figures = asdict(self)
+        return _rounded(figures.pop("rouge") | figures)
+
+    def table(self) -> Table:
+        table = Table(title=f"{self.count:,} {'summary' if self.count == 1 else 'summaries'}")
+        table.add_column()
+        for heading in ["summaries", "95% interval", "references", *[f"lead-{self.lead_sentences}"] * bool(self.lead)]:
+            table.add_column(heading, justify="right")
+
+        for kind, label in LABELS.items():
+            low, high = self.intervals[kind]
+            baseline = [f"{self.lead[kind]:.2f}"] if self.lead else []
+            table.add_row(label, f"{self.rouge[kind]:.2f}", f"{low:.2f} to {high:.2f}", "", *baseline)
+        table.add_section()
+
+        ours, theirs = self.summaries, self.references
+        rows: list[tuple[str, float | None, float | None]] = [("length in words", ours.length, theirs.length)]
+        rows += [(f"novel {size}-grams, %", ours.novel[size], theirs.novel[size]) for size in NGRAM_SIZES]
+        rows += [(f"repeated {size}-grams, %", ours.repeated[size], theirs.repeated[size]) for size in NGRAM_SIZES]
+        rows += [("unknown words copied, %", self.oov_recovered, None)]
+        for label, *figures in rows:
+            summaries, references = ("" if figure is None else f"{figure:.1f}" for figure in figures)
+            if summaries or references:
+                table.add_row(label, summaries, "", references)
+        return table
+
+
+def evaluate(
+    summaries: Iterable[str],
+    references: Iterable[Reference],
+    sources: Iterable[str] | None = None,
+    *,
+    is_known: Callable[[str], bool] | None = None,
+) -> Evaluation:
+    """Compares summaries with their references and, where they are given and not all empty, with their sources.
+
+    A reference is a text or a sequence of alternatives. `is_known` tells whether a case-folded word is in the
+    model's vocabulary.
+    """
+    summaries, alternatives = aligned(summaries, references)
+    sources = [""] * len(summaries) if sources is None else list(sources)
+    if len(sources) != len(summaries):
+        raise InputError(f"There are {len(summaries)} summaries for {len(sources)} sources.")
+    has_sources = any(sources)
+    is_known = cache(is_known) if is_known and has_sources else None
+
+    of_summaries, of_references = WordingTally(), WordingTally()
+    oov_words = oov_copied = 0
+    for summary, texts, source in zip(map(words, summaries), alternatives, map(words, sources), strict=True):
+        reference_words = [words(text) for text in texts]
+        of_summaries.add(summary, source)
+        for reference in reference_words:
+            of_references.add(reference, source)
+        if is_known:
+            wanted = words_to_copy(source, reference_words, is_known)
+            oov_words += len(wanted)
+            oov_copied += len(wanted.intersection(summary))
+
+    scores = score_each(summaries, alternatives)
+    lead_sentences, lead_scores = _lead_baseline(sources, alternatives) if has_sources else (None, None)
+    return Evaluation(
+        count=len(summaries),
+        rouge=mean_scores(scores),
+        intervals=_bootstrap(scores),
+        lead_sentences=lead_sentences,
+        lead=lead_scores,
+        summaries=of_summaries.result(has_sources),
+        references=of_references.result(has_sources),
+        oov_words=oov_words if is_known else None,
+        oov_recovered=percent(oov_copied, oov_words),
+    )
+
+
+def _lead_baseline(sources: list[str], references: list[list[str]]) -> tuple[int, dict[str, float]]:
+    """The number of sentences in a typical reference, and the scores of that many from the start of each source."""
+    count = max(1, median_high(len(sentences(text)) for alternatives in references for text in alternatives))
+    return count, mean_scores(score_each([lead(source, count) for source in sources], references))
+
+
+def _bootstrap(scores: np.ndarray) -> dict[str, list[float]]:
+    generator = np.random.default_rng(0)
+    count = len(scores)
+    means = [scores.take(generator.integers(count, size=count), axis=0).mean(axis=0) for _ in range(RESAMPLES)]
+    return dict(zip(KINDS, np.percentile(means, [2.5, 97.5], axis=0).T.tolist(), strict=True))
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _rounded(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_rounded(entry) for entry in value]
+    return round(value, 2) if isinstance(value, float) else value
