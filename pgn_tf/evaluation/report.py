@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import cache
-from statistics import median_high
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from rich.table import Table
 
 from pgn_tf.errors import InputError
 from pgn_tf.evaluation.rouge_scores import KINDS, Reference, aligned, mean_scores, score_each
-from pgn_tf.evaluation.segments import lead, sentences, words
+from pgn_tf.evaluation.segments import count_sentences, lead, words
 from pgn_tf.evaluation.wording import NGRAM_SIZES, Wording, WordingTally, percent, words_to_copy
 
 RESAMPLES = 1000
@@ -109,7 +109,7 @@ def evaluate(
 
 def _lead_baseline(sources: list[str], references: list[list[str]]) -> tuple[int, dict[str, float]]:
     """The number of sentences in a typical reference, and the scores of that many from the start of each source."""
-    count = max(1, median_high(len(sentences(text)) for alternatives in references for text in alternatives))
+    count = max(1, median_low(count_sentences(text) for alternatives in references for text in alternatives))
     return count, mean_scores(score_each([lead(source, count) for source in sources], references))
 
 

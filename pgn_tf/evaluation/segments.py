@@ -13,6 +13,12 @@ def sentences(text: str) -> list[str]:
     return [sentence for sentence in SENTENCE_BREAK.split(text) if sentence.strip()]
 
 
+def count_sentences(summary: str) -> int:
+    """A summary of several lines has a sentence a line. That is surer than full stops, which also end abbreviations."""
+    lines = [line for line in summary.split("\n") if line.strip()]
+    return len(lines) if len(lines) > 1 else len(sentences(summary))
+
+
 def lead(source: str, sentence_count: int) -> str:
     """The first sentences of a source. Its line breaks end none, since many sources are wrapped."""
     return "\n".join(SENTENCE_BREAK.split(" ".join(source.split()), sentence_count)[:sentence_count])

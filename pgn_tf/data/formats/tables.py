@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pgn_tf.data.columns import USUAL_NAMES, plain, preview, suggestion
 from pgn_tf.data.formats import streams
@@ -34,11 +34,11 @@ def read_table(path: Path, request: Request, usual_delimiter: str) -> Iterator[R
     head: list[str] = []
     for line in lines:
         head.append(line)
-        if len(head) >= HEAD_LINES and not line.isspace():
+        if len(head) >= HEAD_LINES and any(map(str.isalnum, line)):
             break
     delimiters = [DELIMITERS[options.delimiter]] if options.delimiter else [usual_delimiter, *DELIMITERS.values()]
     samples = {
-        delimiter: [row for row in _parse(head, path, delimiter, options, strict=False) if row.filled]
+        delimiter: [row for row in _parse(head, path, delimiter, options) if row.filled]
         for delimiter in dict.fromkeys(delimiters)
     }
     if not all(samples.values()):
@@ -49,14 +49,16 @@ def read_table(path: Path, request: Request, usual_delimiter: str) -> Iterator[R
     first = named_header[1] if named_header else samples[delimiter][0]
     has_header = bool(named_header) or _first_row_is_header(samples[delimiter], path, request)
     names = _column_names(first.values if has_header else [""] * len(first.values))
+    spaced = has_header and _space_follows_delimiter(samples[delimiter], first)
 
     body = chain(head[first.line_number - 1 :], lines)
-    for row in islice(_parse(body, path, delimiter, options, first_line=first.line_number), has_header, None):
+    rows = _parse(body, path, delimiter, options, first.line_number, strict=True, skipinitialspace=spaced)
+    for row in islice(rows, has_header, None):
         where = at_line(path, row.line_number)
         if not "".join(row.values).strip() and not (len(names) == 1 and '"' in row.lines[0]):  # "" is an empty text
             continue
         if len(row.values) != len(names):
-            _check_width(row, first, has_header, where)
+            _check_width(row, first, where)
         if delimiter == "\t" and options.quoting is None and _quotes_may_be_text(row):
             raise InputError(
                 f"{where} has a cell in quotation marks. Pass --no-quoting if they belong to the text, "
@@ -66,7 +68,7 @@ def read_table(path: Path, request: Request, usual_delimiter: str) -> Iterator[R
 
 
 def _parse(
-    lines: Iterable[str], path: Path, delimiter: str, options: ReadOptions, *, first_line: int = 1, strict: bool = True
+    lines: Iterable[str], path: Path, delimiter: str, options: ReadOptions, first_line: int = 1, **dialect: Any
 ) -> Iterator[Cells]:
     number, size = first_line, 0
     taken: list[str] = []
@@ -81,7 +83,7 @@ def _parse(
             yield line
 
     quotechar = None if options.quoting is False else '"'
-    reader = csv.reader(take(), delimiter=delimiter, quotechar=quotechar, strict=strict)
+    reader = csv.reader(take(), delimiter=delimiter, quotechar=quotechar, **dialect)
     while True:
         try:
             values = next(reader)
@@ -140,19 +142,25 @@ def _first_row_is_header(rows: list[Cells], path: Path, request: Request) -> boo
     )
 
 
+def _space_follows_delimiter(rows: list[Cells], header: Cells) -> bool:
+    """Whether the table is typed as `a, b`, where the space is no part of the cell. Padded names alone do not say."""
+    header_and_first_row = rows[rows.index(header) :][:2]
+    return all(len(row.values) > 1 and row.values[1].startswith(" ") for row in header_and_first_row)
+
+
 def _column_names(header: list[str]) -> list[str]:
     """A column with no name goes by its position, and one whose name is not its own gets its position added."""
     names = [name.strip() or str(position) for position, name in enumerate(header, 1)]
     return [name if names.count(name) == 1 else f"{name} {position}" for position, name in enumerate(names, 1)]
 
 
-def _check_width(row: Cells, first: Cells, has_header: bool, where: str) -> None:
+def _check_width(row: Cells, first: Cells, where: str) -> None:
     """Rows may differ by trailing delimiters. Any other difference means that cells are in the wrong columns."""
     width = min(len(row.values), len(first.values))
     if "".join(row.values[width:] + first.values[width:]).strip():
         raise InputError(
-            f"{where} has {len(row.values)} cells, but the {'header' if has_header else 'first row'} has "
-            f"{len(first.values)}. A text that holds the delimiter or a line break must be in quotation marks."
+            f"{where} does not have {len(first.values)} cells, like line {first.line_number}, but {len(row.values)}. "
+            "A text that holds the delimiter or a line break must be in quotation marks."
         )
 
 

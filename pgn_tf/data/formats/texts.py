@@ -44,9 +44,9 @@ def read_parallel(path: Path, request: Request) -> Iterator[Row]:
 def read_story(path: Path, request: Request) -> Iterator[Row]:
     """A CNN/Daily Mail story: the article, then each sentence of its summary under a line `@highlight`."""
     lines, size = [], 0
-    for line in read_lines(path, request.options.encoding):
-        lines.append(line)
-        size += len(line) + 1
+    for line in streams.read_whole_lines(path, request.options.encoding, newline=""):
+        lines.append(line.rstrip("\r\n"))
+        size += len(line)
         if size > streams.RECORD_LIMIT:
             raise too_large(label(path))
     if lines:
