@@ -10,6 +10,9 @@ attention        source_count: int[batch]; source_spans: int[batch, source limit
                  attention: float[batch, length limit, source limit]
 
 `serving_default` takes `text: string[batch]`. The others also take one vector for each field of `DecodingOptions`.
+
+score            takes `text` and `target`, and returns status, token_count, tokens, log_probs and p_gen, with one
+                 more place than the length limit for the end token
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,7 +22,7 @@ import numpy as np
 
 from pgn_tf.config import DecodingOptions
 from pgn_tf.errors import InputError
-from pgn_tf.results import Candidate, Result, Status, Token
+from pgn_tf.results import Candidate, PairScore, Result, Status, Token
 
 Arrays = dict[str, np.ndarray]
 Detail = Literal["n_best", "origins", "attention"]
@@ -29,6 +32,7 @@ OUTPUTS: dict[str, tuple[str, ...]] = {DEFAULT_SIGNATURE: ("summary", "score", "
 OUTPUTS["n_best"] = (*OUTPUTS[DEFAULT_SIGNATURE], "n_best_count", "n_best_summaries", "n_best_scores")
 OUTPUTS["origins"] = (*OUTPUTS["n_best"], "token_count", "tokens", "copied", "p_gen", "log_probs", "spans")
 OUTPUTS["attention"] = (*OUTPUTS["origins"], "source_count", "source_spans", "attention")
+SCORE_SIGNATURE = "score"
 
 # A row that holds one of these values gets the model's own setting.
 UNSET: dict[str, np.ndarray] = {
@@ -59,9 +63,9 @@ def option_values(options: Mapping[str, Any]) -> Arrays:
     values = dict(UNSET)
     for name, value in given.model_dump(exclude_unset=True).items():
         if isinstance(value, tuple):
-            value = "\n".join(value) + "\n"  # never empty, so that () overrides the model's own list
+            value = "\n".join(value)
         if isinstance(value, str):
-            value = value.encode(errors="replace")
+            value = value.encode(errors="replace") or b" "  # a blank means none, where "" means the model's own
             if len(value) > MAX_OPTION_BYTES:
                 raise InputError(f"Option {name} has {len(value):,} bytes; the limit is {MAX_OPTION_BYTES:,}.")
         values[name] = np.array(value, UNSET[name].dtype)
@@ -74,6 +78,16 @@ def request(signature: str, texts: Sequence[str], options: Arrays = UNSET) -> Ar
     if signature != DEFAULT_SIGNATURE:
         inputs |= {name: np.repeat(value, len(texts)) for name, value in options.items()}
     return inputs
+
+
+def score_request(pairs: Sequence[tuple[str, str]]) -> Arrays:
+    return {"text": text_array([pair[0] for pair in pairs]), "target": text_array([pair[1] for pair in pairs])}
+
+
+def pair_score(outputs: Arrays, row: int) -> PairScore:
+    count = outputs["token_count"][row]
+    tokens, log_probs, p_gen = (outputs[name][row, :count].tolist() for name in ("tokens", "log_probs", "p_gen"))
+    return PairScore([token.decode() for token in tokens], log_probs, p_gen)
 
 
 def result(source: str, outputs: Arrays, row: int) -> Result:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pgn_tf import signatures
 from pgn_tf.errors import InputError
-from pgn_tf.results import Result, Status
+from pgn_tf.results import PairScore, Result, Status
 from pgn_tf.signatures import Arrays, Detail
 
 T = TypeVar("T")
@@ -34,6 +34,22 @@ class Summarizer:
         if detail not in get_args(Detail):
             raise InputError(f"Option detail cannot be {detail!r}: choose from {', '.join(get_args(Detail))}.")
         return self._results(detail, texts, batch_size, options)
+
+    def score(self, pairs: Iterable[tuple[str, str]], *, batch_size: int = BATCH_SIZE) -> list[PairScore]:
+        """The log-probability and p_gen of each token of each target, given its source and the tokens before it."""
+        given = list(pairs)
+        sources = checked_texts(source for source, _ in given)
+        checked_texts(target for _, target in given)
+
+        def run(rows: list[int]) -> list[PairScore]:
+            request = signatures.score_request([given[row] for row in rows])
+            outputs = self.run_signature(signatures.SCORE_SIGNATURE, request)
+            for row, status in zip(rows, outputs["status"], strict=True):
+                if status.decode() == Status.INVALID_OPTION:
+                    raise InputError(f"The target of pair {row + 1} is over the model's limit on a summary's length.")
+            return [signatures.pair_score(outputs, row) for row in range(len(rows))]
+
+        return in_batches(run, [len(source) for source in sources], batch_size)
 
     def _results(self, signature: str, texts: Iterable[str], batch_size: int, options: dict[str, Any]) -> list[Result]:
         values = signatures.option_values(options)

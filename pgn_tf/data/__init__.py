@@ -1,0 +1,1 @@
+"""Reading corpora, measuring them, and turning them into batches."""

@@ -1,0 +1,1 @@
+"""Searches that run wholly in the graph. They see a step function, never the model."""

@@ -1,0 +1,136 @@
+"""Pairs as ids, and ids as batches of like length in a few fixed shapes."""
+
+import itertools
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pgn_tf.config import ModelConfig
+from pgn_tf.data.chunks import Pairs, map_chunks
+from pgn_tf.errors import InputError
+from pgn_tf.text.tokenizer import Tokenizer
+from pgn_tf.text.vocabulary import END, PAD, Vocabulary
+
+Batch = dict[str, Any]  # "source": [batch, source] and "target": [batch, steps], ids padded with PAD
+
+BUCKETS = 3  # source widths; XLA compiles once for each
+POOL_BATCHES, GROUP_BATCHES = 48, 4
+
+
+class Sequences:
+    """Rows of ids, end to end in one buffer."""
+
+    def __init__(self, largest_id: int) -> None:
+        self._ids = array("H" if largest_id < 2**16 else "I")
+        self._ends = array("q", [0])
+
+    def extend(self, ids: np.ndarray, lengths: np.ndarray) -> None:
+        self._ends.extend((len(self._ids) + np.cumsum(lengths)).tolist())
+        self._ids.frombytes(ids.astype(self._ids.typecode).tobytes())
+
+    def lengths(self) -> np.ndarray:
+        return np.diff(self._ends)
+
+    def padded(self, rows: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        ends = np.asarray(self._ends)
+        places = ends[rows, None] + np.arange(shape[1])
+        block = np.full(shape, PAD, np.int32)
+        block[: len(rows)] = np.where(
+            places < ends[rows + 1, None], np.asarray(self._ids).take(places, mode="clip"), PAD
+        )
+        return block
+
+
+class Examples:
+    """A corpus as ids. Pairs with an empty side are left out. A target that is cut has no end token."""
+
+    def __init__(self, pairs: Pairs, vocabulary: Vocabulary, config: ModelConfig) -> None:
+        tokenizer = Tokenizer(config.splitting, config.fold_case)
+
+        def encode(sources: tf.Tensor, targets: tf.Tensor) -> Any:
+            source = tokenizer(sources, config.max_source_length).words
+            target = tokenizer(targets, config.max_target_length).words
+            target_ids = vocabulary.ids(target, source, config.generator_size, config.pointer)
+            return [(ids.values, ids.row_lengths()) for ids in (vocabulary.source_ids(source), target_ids)]
+
+        self.sources, self.targets = (Sequences(len(vocabulary) + config.max_source_length) for _ in range(2))
+        self.skipped = 0
+        for (source, source_lengths), (target, target_lengths) in map_chunks(encode, pairs):
+            usable = (source_lengths > 0) & (target_lengths > 0)
+            whole = target_lengths < config.max_target_length
+            target, target_lengths = np.insert(target, np.cumsum(target_lengths)[whole], END), target_lengths + whole
+            self.sources.extend(source[np.repeat(usable, source_lengths)], source_lengths[usable])
+            self.targets.extend(target[np.repeat(usable, target_lengths)], target_lengths[usable])
+            self.skipped += int(np.sum(~usable))
+
+        self.source_lengths, self.target_lengths = self.sources.lengths(), self.targets.lengths()
+        if not len(self):
+            raise InputError("There is no pair with both a source and a target.")
+        self._widths = np.quantile(self.source_lengths, np.arange(1, BUCKETS + 1) / BUCKETS, method="higher")
+        self._steps = int(self.target_lengths.max())
+
+    def __len__(self) -> int:
+        return len(self.source_lengths)
+
+    def steps_per_epoch(self, batch_size: int) -> int:
+        return -(-len(self) // batch_size)
+
+    def epochs(self, batch_size: int, seed: int) -> tf.data.Dataset:
+        """Each pass over this dataset is an epoch in a new order."""
+        epoch = itertools.count()
+        dataset = self._dataset(lambda: self._order(batch_size, seed, next(epoch)), batch_size)
+        return dataset.apply(tf.data.experimental.assert_cardinality(self.steps_per_epoch(batch_size)))
+
+    def stream(self, batch_size: int, seed: int, first_step: int) -> tf.data.Dataset:
+        """Epoch after epoch without end. A step's batch depends on the seed and the step's number alone."""
+        first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
+
+        def batches() -> Iterator[np.ndarray]:
+            orders = (self._order(batch_size, seed, epoch) for epoch in itertools.count(first_epoch))
+            return itertools.islice(itertools.chain.from_iterable(orders), done, None)
+
+        return self._dataset(batches, batch_size)
+
+    def _order(self, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+        """Random pools are sorted by source length, and small groups within them by target length."""
+
+        def sorted_parts(rows: np.ndarray, lengths: np.ndarray, batches: int) -> Iterable[np.ndarray]:
+            rows = rows[np.argsort(lengths[rows], kind="stable")]
+            return _parts(rows, batches * batch_size)
+
+        random = np.random.default_rng([seed, epoch])
+        batches = [
+            batch
+            for pool in _parts(random.permutation(len(self)), POOL_BATCHES * batch_size)
+            for group in sorted_parts(pool, self.source_lengths, GROUP_BATCHES)
+            for batch in sorted_parts(group, self.target_lengths, 1)
+        ]
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def _dataset(self, order: Any, batch_size: int) -> tf.data.Dataset:
+        def batches() -> Iterator[Batch]:
+            for rows in order():
+                width = self._widths[np.searchsorted(self._widths, self.source_lengths[rows].max())]
+                yield {
+                    "source": self.sources.padded(rows, (batch_size, width)),
+                    "target": self.targets.padded(rows, (batch_size, self._steps)),
+                }
+
+        spec = tf.TensorSpec([batch_size, None], tf.int32)
+        options = tf.data.Options()
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+        dataset = tf.data.Dataset.from_generator(batches, output_signature={"source": spec, "target": spec})
+        return dataset.with_options(options)
+
+
+def _parts(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def trimmed(ids: tf.Tensor) -> tf.Tensor:
+    """Without the rows and columns that hold only padding, which outside XLA are pure waste."""
+    lengths = tf.reduce_sum(tf.cast(ids != PAD, tf.int32), 1)
+    return ids[: tf.maximum(tf.math.count_nonzero(lengths, dtype=tf.int32), 1), : tf.maximum(tf.reduce_max(lengths), 1)]

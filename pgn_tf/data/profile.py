@@ -1,0 +1,119 @@
+"""One pass over a corpus that counts all that the vocabulary and the defaults are chosen from."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pgn_tf.data.chunks import Pairs, map_chunks
+from pgn_tf.errors import InputError
+from pgn_tf.text.tokenizer import Tokenizer, Tokens, first_positions, positions
+from pgn_tf.text.vocabulary import Entry, Vocabulary
+
+
+def _counter() -> Any:
+    return field(default_factory=Counter)
+
+
+@dataclass
+class Profile:
+    """Counts over the pairs that have both a source and a target. Words are UTF-8 bytes."""
+
+    tokenizer: Tokenizer
+    skipped: Counter[bytes] = _counter()  # by reason
+    source_lengths: Counter[int] = _counter()
+    target_lengths: Counter[int] = _counter()
+    copy_positions: Counter[int] = _counter()  # where a target token first stands in its source, or -1
+    pairs_with: Counter[bytes] = _counter()  # pairs that hold a word, on either side
+    targets_with: Counter[bytes] = _counter()
+    source_spellings: Counter[bytes] = _counter()
+    target_spellings: Counter[bytes] = _counter()  # not counting a target's first token
+    joins: Counter[bytes] = _counter()  # punctuation, after "1" or "0" for joined or not on its left, then its right
+    first_letters: Counter[bytes] = _counter()  # of targets: "upper", "lower" or "none"
+
+    @classmethod
+    def of(cls, pairs: Pairs, tokenizer: Tokenizer, max_source_length: int, max_target_length: int) -> "Profile":
+        def count(sources: tf.Tensor, targets: tf.Tensor) -> Any:
+            source, target = tokenizer(sources, max_source_length), tokenizer(targets, max_target_length)
+            return {name: _tally(values) for name, values in _observations(source, target).items()}
+
+        profile = cls(tokenizer)
+        for chunk in map_chunks(count, pairs):
+            for name, (values, counts) in chunk.items():
+                getattr(profile, name).update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+        if not profile.pairs:
+            raise InputError("There is no pair with both a source and a target.")
+        return profile
+
+    @property
+    def pairs(self) -> int:
+        return self.source_lengths.total()
+
+    def vocabulary(self, size: int) -> Vocabulary:
+        """The `size` commonest words, those that summaries use most coming first."""
+        words = sorted(self.pairs_with, key=lambda word: (-self.pairs_with[word], word))[:size]
+        words.sort(key=lambda word: -self.targets_with[word])
+        spellings = self._usual_spellings(self.source_spellings) | self._usual_spellings(self.target_spellings)
+        entries = []
+        for word in words:
+            spelling = spellings.get(word, word)
+            (apart, right), (left, both) = ([self.joins[b"%d%d%s" % (i, j, word)] for j in (0, 1)] for i in (0, 1))
+            entries.append(
+                Entry(word.decode(), spelling.decode(), left + both > apart + right, right + both > apart + left)
+            )
+        return Vocabulary(entries, sentence_case=self.first_letters[b"upper"] > 4 * self.first_letters[b"lower"])
+
+    def _usual_spellings(self, counts: Counter[bytes]) -> dict[bytes, bytes]:
+        rarest_first = sorted(counts, key=lambda spelling: (counts[spelling], spelling))
+        words = self.tokenizer.fold(tf.constant(np.array(rarest_first, object), tf.string)).numpy()
+        return dict(zip(words, rarest_first, strict=True))
+
+
+def quantile(counts: Counter[int], share: float) -> int:
+    """The least value at or below which `share` of the counted values lie."""
+    values = sorted(counts)
+    return int(np.quantile(values, share, weights=[counts[value] for value in values], method="inverted_cdf"))
+
+
+def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
+    """For each of `Profile`'s counters, the values to count."""
+    source_lengths, target_lengths = source.words.row_lengths(), target.words.row_lengths()
+    usable = (source_lengths > 0) & (target_lengths > 0)
+    (source_rows, source_columns), (target_rows, target_columns) = positions(source.words), positions(target.words)
+    in_source, in_target = tf.gather(usable, source_rows), tf.gather(usable, target_rows)
+
+    def where(condition: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        return tf.gather(values, tf.where(condition)[:, 0])
+
+    def is_first(words: tf.RaggedTensor, columns: tf.Tensor) -> tf.Tensor:
+        return first_positions(words, words).values == tf.cast(columns, tf.int32)
+
+    copy_positions = first_positions(source.words, target.words).values
+    source_words = where(in_source & is_first(source.words, source_columns), source.words.values)
+    new_in_target = in_target & is_first(target.words, target_columns)
+
+    inner = in_target & (target_columns > 0)
+    joined = target.joined.values
+    mark = tf.strings.regex_full_match(target.words.values, r"[\p{P}\p{S}]")
+    joins = tf.where(joined, "1", "0") + tf.where(tf.roll(joined, -1, 0), "1", "0") + target.words.values
+    first = where(in_target & (target_columns == 0), target.spellings.values)
+    upper, lower = (tf.strings.regex_full_match(first, rf"\p{{{case}}}.*") for case in ("Lu", "Ll"))
+    return {
+        "skipped": where(~usable, tf.where(source_lengths == 0, "empty source", "empty target")),
+        "source_lengths": where(usable, source_lengths),
+        "target_lengths": where(usable, target_lengths),
+        "copy_positions": where(in_target, copy_positions),
+        "pairs_with": tf.concat([source_words, where(new_in_target & (copy_positions < 0), target.words.values)], 0),
+        "targets_with": where(new_in_target, target.words.values),
+        "source_spellings": where(in_source, source.spellings.values),
+        "target_spellings": where(inner, target.spellings.values),
+        "joins": where(in_target & mark, joins),
+        "first_letters": tf.where(upper, "upper", tf.where(lower, "lower", "none")),
+    }
+
+
+def _tally(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    distinct, _, counts = tf.unique_with_counts(values)
+    return distinct, counts

@@ -1,0 +1,82 @@
+"""A request's options as the search takes them. No value is an error: a bad row is marked, and costs nothing."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from pgn_tf.config import DecodingOptions
+from pgn_tf.search.constraints import NEVER
+from pgn_tf.search.step import Options, Phrases
+from pgn_tf.signatures import MAX_OPTION_BYTES, UNSET, Limits, option_values
+from pgn_tf.text.tokenizer import Tokenizer, Tokens, padded, positions
+from pgn_tf.text.vocabulary import PAD
+
+ToIds = Callable[[tf.RaggedTensor], tf.RaggedTensor]  # the words of each row, as ids for that row's source
+
+
+class Resolved(NamedTuple):
+    options: Options
+    prefix: Tokens
+    valid: tf.Tensor  # [batch]
+
+
+def resolve(
+    inputs: Mapping[str, tf.Tensor],
+    defaults: DecodingOptions,
+    limits: Limits,
+    tokenizer: Tokenizer,
+    to_ids: ToIds,
+    empty: tf.Tensor,
+) -> Resolved:
+    """Fills in `defaults` and checks each row. A default gives way to an option that was set against it."""
+    stored = option_values(defaults.model_dump())
+    given = {name: inputs[name] != tf.constant(unset) for name, unset in UNSET.items()}
+    value = {name: tf.where(given[name], inputs[name], tf.constant(stored[name])) for name in UNSET}
+    in_range = tf.reduce_all([_in_range(name, value[name], limits) for name in UNSET], 0)
+    prefix = tokenizer(tf.where(in_range, value.pop("prefix"), ""), limits.max_length)
+    banned = _phrases(tf.where(in_range, value.pop("banned_words"), ""), tokenizer, to_ids)
+    prefix_length = tf.cast(prefix.words.row_lengths(), tf.int32)
+
+    def give_way(name: str, yielded: tf.Tensor) -> None:
+        value[name] = tf.where(given[name], value[name], yielded)
+
+    give_way("n_best", tf.where(given["beam_size"], tf.minimum(value["n_best"], value["beam_size"]), value["n_best"]))
+    give_way("beam_size", tf.maximum(value["beam_size"], value["n_best"]))
+    give_way("max_length", tf.reduce_max([value["max_length"], value["min_length"], prefix_length], 0))
+    give_way("min_length", tf.minimum(value["min_length"], value["max_length"]))
+    valid = (
+        in_range
+        & ~prefix.cut
+        & (value["n_best"] <= value["beam_size"])
+        & (tf.maximum(value["min_length"], prefix_length) <= value["max_length"])
+    )
+
+    searched = valid & ~empty
+    idle = {"beam_size": 1, "n_best": 1}
+    numbers = {name: tf.where(searched, v, tf.cast(idle.get(name, 0), v.dtype)) for name, v in value.items()}
+    prefix_ids = padded(to_ids(prefix.words), PAD)
+    options = Options(**numbers, banned=banned, prefix=prefix_ids, prefix_length=tf.where(searched, prefix_length, 0))
+    return Resolved(options, prefix, valid)
+
+
+def _in_range(name: str, values: tf.Tensor, limits: Limits) -> tf.Tensor:
+    if values.dtype == tf.string:
+        return tf.strings.length(values) <= MAX_OPTION_BYTES
+    least, most = DecodingOptions.model_fields[name].metadata
+    beams, length = limits
+    ceiling = {"beam_size": beams, "n_best": beams, "min_length": length, "max_length": length}.get(name, most.le)
+    return (values >= least.ge) & (values <= ceiling)
+
+
+def _phrases(lines: tf.Tensor, tokenizer: Tokenizer, to_ids: ToIds) -> Phrases:
+    """From one phrase a line."""
+    phrases = tf.strings.split(lines, "\n")
+    words = tokenizer(phrases.values, MAX_OPTION_BYTES).words
+    phrase, column = positions(words)
+    last = column == tf.gather(words.row_lengths(), phrase) - 1
+    by_text = tf.RaggedTensor.from_row_splits(
+        words.values, tf.gather(words.row_splits, phrases.row_splits), validate=False
+    )
+    lead = by_text.with_values(tf.where(last, tf.cast(column, tf.int32), NEVER))
+    return Phrases(padded(to_ids(by_text), PAD), padded(lead, NEVER))

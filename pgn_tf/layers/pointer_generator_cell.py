@@ -1,0 +1,160 @@
+"""The decoder's one step, behind training, scoring and search."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from pgn_tf.config import Wiring
+from pgn_tf.layers.coverage_attention import CoverageAttention, Memory
+from pgn_tf.layers.lstm import forget_bias, loop, lstm_step
+
+ALWAYS_GENERATE = 1e4  # the gate's logit when there is no pointer
+
+
+class CellState(NamedTuple):
+    hidden: tf.Tensor  # [rows, units]
+    cell: tf.Tensor  # [rows, units]
+    feed: tf.Tensor  # o_(t-1), or c_(t-1) in the 2017 wiring
+    coverage: tf.Tensor  # [rows, source]
+
+
+class CellOutput(NamedTuple):
+    output: tf.Tensor  # [..., units]: o_t, from which the generator predicts a word
+    attention: tf.Tensor  # [..., source]: a_t
+    gate: tf.Tensor  # [...]: the logit of p_gen
+
+
+@keras.saving.register_keras_serializable("pgn_tf")
+class PointerGeneratorCell(keras.layers.Layer):
+    """An LSTM step with attention and a gate between generating and copying.
+
+    Args:
+        units: width of the LSTM and of the output.
+        attention_units: width of the attention's tanh.
+        pointer: whether there is a gate. Without one, p_gen is 1.
+        use_coverage: whether the attention reads its coverage.
+        wiring: "input_feeding", or "see2017" for the cell of See, Liu and Manning.
+
+    Calling the layer runs it over given inputs (teacher forcing):
+        inputs: embeddings of the previous tokens, [batch, steps, embedding].
+        values: source states, [batch, source, width].
+        initial_state: the first hidden and cell states, each [batch, units]; zero by default.
+        values_mask: [batch, source], true for real positions. A Keras mask on `values` is used too.
+
+    Returns:
+        A `CellOutput` whose leading dimensions are [batch, steps].
+
+    Example:
+        cell = PointerGeneratorCell(128, 64)
+        output, attention, gate = cell(target_embeddings, source_states)
+
+        memory = cell.attention.remember(source_states)          # or one step at a time
+        output, state = cell.step(embedding, cell.first_state(memory), memory)
+    """
+
+    def __init__(
+        self,
+        units: int,
+        attention_units: int | None = None,
+        pointer: bool = True,
+        use_coverage: bool = True,
+        wiring: Wiring = "input_feeding",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if wiring not in ("input_feeding", "see2017"):
+            raise ValueError(f"wiring must be 'input_feeding' or 'see2017', not {wiring!r}")
+        self.units = units
+        self.pointer = pointer
+        self.wiring = wiring
+        self.attention = CoverageAttention(attention_units or units, use_coverage, dtype=self.dtype_policy)
+
+    def build(self, inputs_shape: tuple[int, ...], values_shape: tuple[int, ...]) -> None:
+        def dense(inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:
+            layer = keras.layers.Dense(outputs, activation, dtype=self.dtype_policy)
+            layer.build((None, inputs))
+            return layer
+
+        embedding, context, see2017 = inputs_shape[-1], values_shape[-1], self.wiring == "see2017"
+        query = 2 * self.units if see2017 else self.units
+        if see2017:
+            self.input_projection = dense(embedding + context, embedding)
+        self.lstm = dense(embedding + (1 if see2017 else 2) * self.units, 4 * self.units)
+        self.lstm.bias.assign(forget_bias((4 * self.units,), self.variable_dtype))
+        self.attention.build((None, query), values_shape)
+        self.output_projection = dense(context + self.units, self.units, None if see2017 else "tanh")
+        if self.pointer:
+            self.gate = dense(context + query + embedding, 1)
+
+    def first_state(self, memory: Memory, initial_state: tuple[tf.Tensor, tf.Tensor] | None = None) -> CellState:
+        def zeros(width: int) -> tf.Tensor:
+            return tf.zeros([tf.shape(memory.values)[0], width], self.compute_dtype)
+
+        hidden, cell = initial_state or (zeros(self.units), zeros(self.units))
+        feed = zeros(memory.values.shape[2] if self.wiring == "see2017" else self.units)
+        return CellState(hidden, cell, feed, coverage=tf.zeros_like(memory.bias[:, 0]))
+
+    def step(
+        self, y: tf.Tensor, state: CellState, memory: Memory, training: bool = False
+    ) -> tuple[CellOutput, CellState]:
+        """One step from `y`, [rows, embedding], the embedding of the previous token."""
+        see2017 = self.wiring == "see2017"
+        if see2017:
+            y = self.input_projection(tf.concat([y, state.feed], 1))  # the paper's x_t
+        lstm_inputs = [y, state.hidden] if see2017 else [y, state.feed, state.hidden]
+        hidden, cell, _ = lstm_step(self.lstm(tf.concat(lstm_inputs, 1)), state.cell)
+
+        s = tf.concat([cell, hidden], 1) if see2017 else hidden
+        context, attention, coverage = self.attention.attend(s, memory, state.coverage, training)
+        output = self.output_projection(tf.concat([context, hidden], 1))
+        if self.pointer:
+            gate = tf.cast(tf.squeeze(self.gate(tf.concat([context, s, y], 1)), 1), self.variable_dtype)
+        else:
+            gate = tf.fill(tf.shape(y)[:1], tf.constant(ALWAYS_GENERATE, self.variable_dtype))
+        return CellOutput(output, attention, gate), CellState(hidden, cell, context if see2017 else output, coverage)
+
+    def call(
+        self,
+        inputs: tf.Tensor,
+        values: tf.Tensor,
+        initial_state: tuple[tf.Tensor, tf.Tensor] | None = None,
+        values_mask: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> CellOutput:
+        memory = self.attention.remember(values, values_mask)
+        steps = tf.shape(inputs)[1]
+        by_step = tf.TensorArray(inputs.dtype, steps).unstack(tf.transpose(inputs, [1, 0, 2]))
+        first = self.first_state(memory, initial_state)
+
+        def body(t: tf.Tensor, carried: Any) -> Any:
+            outputs, state = self.step(by_step.read(t), carried[0], memory, training)
+            state = tf.nest.map_structure(lambda new, old: tf.ensure_shape(new, old.shape), state, first)
+            return state, [array.write(t, output) for array, output in zip(carried[1], outputs, strict=True)]
+
+        dtypes = (self.compute_dtype, self.variable_dtype, self.variable_dtype)
+        _, arrays = loop(body, (first, [tf.TensorArray(dtype, steps) for dtype in dtypes]), steps)
+        output, attention, gate = (array.stack() for array in arrays)
+        return CellOutput(tf.transpose(output, [1, 0, 2]), tf.transpose(attention, [1, 0, 2]), tf.transpose(gate))
+
+    def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> list[tf.Tensor | None]:
+        return [previous_mask, previous_mask, None]
+
+    def compute_output_spec(
+        self, inputs: keras.KerasTensor, values: keras.KerasTensor, *_: Any, **__: Any
+    ) -> CellOutput:
+        leading = inputs.shape[:2]
+        return CellOutput(
+            keras.KerasTensor((*leading, self.units), self.compute_dtype),
+            keras.KerasTensor((*leading, values.shape[1]), self.variable_dtype),
+            keras.KerasTensor(leading, self.variable_dtype),
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "units": self.units,
+            "attention_units": self.attention.units,
+            "pointer": self.pointer,
+            "use_coverage": self.attention.use_coverage,
+            "wiring": self.wiring,
+        }

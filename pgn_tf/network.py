@@ -1,0 +1,76 @@
+"""The layers put together: from ids to the probabilities of ids."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from pgn_tf import losses
+from pgn_tf.config import ModelConfig
+from pgn_tf.layers import Encoder, Generator, PointerGeneratorCell
+from pgn_tf.text.vocabulary import PAD, START, UNKNOWN
+
+
+class TeacherForced(NamedTuple):
+    log_probs: tf.Tensor  # [batch, steps]
+    p_gen: tf.Tensor  # [batch, steps]
+    attention: tf.Tensor  # [batch, steps, source]
+
+
+class Network(keras.layers.Layer):
+    """An embedding shared by source and target, the encoder, the cell and the generator."""
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.vocabulary_size = config.vocabulary_size
+        self.dropout = config.dropout
+        policy, width = self.dtype_policy, config.embedding_size
+        bridge = "relu" if config.wiring == "see2017" else "tanh"
+        self.embeddings = self.add_weight(
+            (config.vocabulary_size, width), keras.initializers.RandomNormal(stddev=0.1), name="embeddings"
+        )
+        self.encoder = Encoder(config.encoder_size, config.decoder_size, bridge, dtype=policy)
+        self.cell = PointerGeneratorCell(
+            config.decoder_size, config.attention_size, config.pointer, config.coverage, config.wiring, dtype=policy
+        )
+        self.generator = Generator(config.generator_size, dtype=policy)
+        self.encoder.build((None, None, width))
+        self.cell.build((None, None, width), (None, None, 2 * config.encoder_size))
+        self.generator.build((None, config.decoder_size))
+        self.built = True
+
+    def embed(self, ids: tf.Tensor) -> tf.Tensor:
+        """A copied unknown word is fed back as the unknown token."""
+        table = tf.cast(self.embeddings, self.variable_dtype)
+        return tf.cast(tf.gather(table, tf.where(ids < self.vocabulary_size, ids, UNKNOWN)), self.compute_dtype)
+
+    def encode(self, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        return self.encoder(self.embed(source), inputs_mask=source != PAD)
+
+    def call(
+        self, source: tf.Tensor, target: tf.Tensor, training: bool = False, seed: tf.Tensor | None = None
+    ) -> TeacherForced:
+        """`source` is [batch, source] and `target` [batch, steps]. Dropout is a function of `seed`, [2] integers."""
+
+        def drop(values: tf.Tensor, site: int) -> tf.Tensor:
+            if not training or not self.dropout:
+                return values
+            if seed is None:
+                return tf.nn.dropout(values, self.dropout)
+            return tf.nn.experimental.stateless_dropout(values, self.dropout, tf.random.fold_in(seed, site))
+
+        previous = tf.pad(target[:, :-1], [[0, 0], [1, 0]], constant_values=START)
+        embedded = drop(self.embed(tf.concat([source, previous], 1)), 0)
+        source_inputs, inputs = tf.split(embedded, [tf.shape(source)[1], tf.shape(target)[1]], 1)
+        mask = source != PAD
+        states, *first = self.encoder(source_inputs, inputs_mask=mask, training=training)
+        output, attention, gate = self.cell(inputs, drop(states, 1), first, values_mask=mask, training=training)
+
+        size = self.generator.size
+        rows = tf.reshape(drop(output, 2), [-1, self.cell.units])
+        log_p_voc = self.generator.log_prob(rows, tf.reshape(tf.minimum(target, size - 1), [-1]), training)
+        log_probs = losses.log_add(
+            losses.log_generator_share(gate, tf.reshape(log_p_voc, tf.shape(target)), target < size),
+            losses.log_copy_share(gate, *losses.attention_on(target, source, attention)),
+        )
+        return TeacherForced(log_probs, tf.sigmoid(gate), attention)

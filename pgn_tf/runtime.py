@@ -1,0 +1,27 @@
+"""Process-wide settings that make TensorFlow faster on a CPU."""
+
+import ctypes
+import functools
+import os
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def prefer_onednn() -> None:
+    """TensorFlow leaves oneDNN off on x86 processors without AVX-512, where its matrix products are faster too.
+
+    This works only before TensorFlow is imported, and leaves the user's own setting alone.
+    """
+    if platform.system() == "Linux" and platform.machine() == "x86_64":
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """glibc returns each large buffer to the system, so the next step pays to fault its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(M_ARENA_MAX, 1)

@@ -1,0 +1,114 @@
+"""Splitting raw text into tokens that remember their place in it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import tensorflow as tf
+import tensorflow_text
+
+from pgn_tf.config import Splitting
+
+# RE2 character classes. Scripts that are written without spaces get a token for each character.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+WIDE_PUNCTUATION = r"\x{3001}-\x{303f}\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff20}\x{ff3b}-\x{ff40}\x{ff5b}-\x{ff65}"
+_SYMBOL = rf"[{UNSPACED}\p{{P}}\p{{S}}][\p{{M}}\x{{200d}}]*"
+# Blanks other than " ". CoreNLP puts U+00A0 inside its tokens, so text that is already tokenized keeps it.
+_BLANK = r"\p{Cc}\x{1680}\x{2000}-\x{200b}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}"
+
+BYTES_PER_TOKEN = 64  # no more than this is read for each token allowed, so a huge text costs nothing
+LEAST_BYTES = 16_384
+
+
+class Tokens(NamedTuple):
+    """The tokens of a batch of texts. All but `cut` are ragged [batch, tokens]."""
+
+    spellings: tf.RaggedTensor  # as written
+    words: tf.RaggedTensor  # as looked up
+    starts: tf.RaggedTensor  # character offsets into the text
+    ends: tf.RaggedTensor
+    joined: tf.RaggedTensor  # no blank lies between this token and the one before
+    cut: tf.Tensor  # [batch]: the text goes on after the last token
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Makes a token of each run of letters and digits, each punctuation mark and each Han character.
+
+    >>> Tokenizer()(["GPT-4o很快"], max_tokens=10).spellings   # GPT, -, 4o, 很, 快
+    """
+
+    splitting: Splitting = "words"
+    fold_case: bool = True
+
+    def __call__(self, texts: tf.Tensor, max_tokens: int) -> Tokens:
+        max_bytes = max(LEAST_BYTES, BYTES_PER_TOKEN * max_tokens)
+        texts = tf.convert_to_tensor(texts, tf.string)
+        spellings, byte_starts, byte_ends = self._split(self._with_plain_blanks(tf.strings.substr(texts, 0, max_bytes)))
+        cut = (tf.strings.length(texts) > max_bytes) | (spellings.row_lengths() > max_tokens)
+
+        rows, columns = positions(spellings)
+        kept = tf.where(columns < max_tokens)[:, 0]
+        ragged = tf.RaggedTensor.from_row_lengths(
+            tf.gather(spellings.values, kept), tf.minimum(spellings.row_lengths(), max_tokens), validate=False
+        )
+        rows, columns, byte_starts, byte_ends = (
+            tf.gather(values, kept) for values in (rows, columns, byte_starts.values, byte_ends.values)
+        )
+
+        # Gaps are ASCII, so only the tokens' own extra bytes separate byte offsets from character offsets.
+        lengths = tf.cast(tf.strings.length(ragged.values, unit="UTF8_CHAR"), tf.int64)
+        extra = tf.cumsum(byte_ends - byte_starts - lengths, exclusive=True)
+        starts = byte_starts - extra + tf.gather(extra, tf.gather(ragged.row_starts(), rows))
+        joined = (columns > 0) & (byte_starts == tf.concat([byte_ends[:1], byte_ends[:-1]], 0))
+        return Tokens(
+            spellings=ragged,
+            words=ragged.with_values(self.fold(ragged.values)),
+            starts=ragged.with_values(tf.cast(starts, tf.int32)),
+            ends=ragged.with_values(tf.cast(starts + lengths, tf.int32)),
+            joined=ragged.with_values(joined),
+            cut=cut,
+        )
+
+    def fold(self, spellings: tf.Tensor) -> tf.Tensor:
+        """The form in which each spelling is looked up: NFKC, case-folded."""
+        if not self.fold_case:
+            return spellings
+        distinct, index = tf.unique(spellings)
+        return tf.gather(tensorflow_text.case_fold_utf8(distinct), index)
+
+    def _with_plain_blanks(self, texts: tf.Tensor) -> tf.Tensor:
+        """Puts one space in place of each blank, control character and invalid sequence."""
+        valid = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace", replacement_char=ord(" "))
+        if self.splitting == "words":
+            return tf.strings.regex_replace(valid, rf"[{_BLANK}\x{{a0}}]", " ")
+        only_blanks = tf.strings.regex_full_match(valid, rf"[{_BLANK}\x{{a0}} ]*")
+        return tf.where(only_blanks, "", tf.strings.regex_replace(valid, f"[{_BLANK}]", " "))
+
+    def _split(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.RaggedTensor]:
+        if self.splitting == "whitespace":
+            return tensorflow_text.regex_split_with_offsets(texts, " +")
+        return tensorflow_text.regex_split_with_offsets(texts, f" +|{_SYMBOL}", keep_delim_regex_pattern="[^ ]+")
+
+
+def positions(ragged: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The row and the column of each value."""
+    rows = ragged.value_rowids()
+    return rows, tf.range(tf.size(rows, tf.int64)) - tf.gather(ragged.row_starts(), rows)
+
+
+def first_positions(source: tf.RaggedTensor, words: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Where each of `words` first stands in its row of `source`, or -1."""
+    source_rows, source_columns = positions(source)
+    distinct, kinds = tf.unique(tf.concat([source.values, words.values], 0), tf.int64)
+    rows = tf.concat([source_rows, words.value_rowids()], 0)
+    groups, group = tf.unique(rows * tf.size(distinct, tf.int64) + kinds)
+    count = tf.size(source_rows)
+    first = tf.math.unsorted_segment_min(tf.cast(source_columns, tf.int32), group[:count], tf.size(groups))
+    first = tf.gather(first, group[count:])
+    return words.with_values(tf.where(first == tf.int32.max, -1, first))
+
+
+def padded(ragged: tf.RaggedTensor, filler: object = None) -> tf.Tensor:
+    """[batch, longest row], and never of width zero."""
+    width = tf.maximum(tf.reduce_max(ragged.row_lengths()), 1)
+    return tf.ensure_shape(ragged.to_tensor(filler, shape=tf.stack([ragged.nrows(), width])), [None, None])
