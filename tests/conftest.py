@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+import pgn_tf
+from pgn_tf.synthetic import synthetic_pairs
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -11,3 +14,23 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real corpora: set PGN_TF_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def pairs():
+    return synthetic_pairs(1600)
+
+
+@pytest.fixture(scope="session")
+def unseen_pairs():
+    return synthetic_pairs(40, seed=1)
+
+
+@pytest.fixture(scope="session")
+def trained_model(pairs):
+    """A small model that has learned the synthetic task. Tests share it, and must not change it."""
+    sizes = {"embedding_size": 24, "encoder_size": 24, "decoder_size": 32, "attention_size": 24}
+    model = pgn_tf.PointerGenerator.from_pairs(pairs, learning_rate=0.01, dropout=0.0, min_length=1, **sizes)
+    model.compile()
+    model.fit(model.dataset(pairs), epochs=5, verbose=0)
+    return model
