@@ -145,7 +145,7 @@ def _first_row_is_header(rows: list[Cells], path: Path, request: Request) -> boo
 def _space_follows_delimiter(rows: list[Cells], header: Cells) -> bool:
     """Whether the table is typed as `a, b`, where the space is no part of the cell. Padded names alone do not say."""
     header_and_first_row = rows[rows.index(header) :][:2]
-    return all(len(row.values) > 1 and row.values[-1].startswith(" ") for row in header_and_first_row)
+    return all(any(value.startswith(" ") for value in row.values[1:]) for row in header_and_first_row)
 
 
 def _column_names(header: list[str]) -> list[str]:
