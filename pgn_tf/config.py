@@ -1,6 +1,8 @@
 """Every setting, declared once. The command line, config files and the export's inputs are derived from these."""
 
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -9,6 +11,7 @@ from pgn_tf.errors import InputError
 
 Wiring = Literal["input_feeding", "see2017"]
 Splitting = Literal["words", "whitespace"]
+UNSEGMENTED_CHINESE = re.compile(r"[\u3400-\u9fff]{12}")  # longer than any word, so whitespace cannot split it
 
 
 class Settings(BaseModel):
@@ -67,9 +70,24 @@ class TrainingConfig(Settings):
     schedule: Literal["decay", "constant"] = Field("decay", description="'decay' warms up, then ends at the budget.")
     clip_norm: float = Field(2.0, gt=0, description="Greatest global norm of a gradient.")
     gradient_accumulation_steps: int = Field(1, ge=1, description="Steps whose gradients make one update.")
+    coverage_from: int | None = Field(None, ge=0, description="Train without coverage until this step.")
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = Field(
         "float32", description="A Keras precision policy."
     )
+
+
+class RunOptions(Settings):
+    """What one call of `train` does. With neither budget, training goes on until dev stops improving."""
+
+    steps: int | None = Field(None, ge=1, description="Stop at this step, counting earlier calls.")
+    minutes: float | None = Field(None, gt=0, description="Stop after this long, counting start-up and earlier calls.")
+    checkpoint_every: int | None = Field(None, ge=1, description="Steps between checkpoints. Default: each minute.")
+    preset: str | None = Field(None, description="A named group of settings: see2017.")
+    init: Path | None = Field(None, description="A run or .keras file to fine-tune.")
+    vocab: Path | None = Field(None, description="A 2017 vocab file, a word and its count a line, to take words from.")
+    word_vectors: Path | None = Field(None, description="A GloVe or word2vec text file to start the embeddings from.")
+    xla: bool | None = Field(None, description="Compile the step with XLA. Default: on a GPU.")
+    tensorboard: bool = Field(True, description="Write TensorBoard logs to the run's logs folder.")
 
 
 class DecodingOptions(Settings):

@@ -2,7 +2,7 @@
 
 import random
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from os import PathLike
@@ -74,13 +74,26 @@ class PointerGenerator(Fitting, Summarizer):
         self.built = True
 
     @classmethod
-    def from_pairs(cls, pairs: Pairs, preset: str | None = None, **settings: Any) -> Self:
+    def from_pairs(
+        cls, pairs: Pairs, preset: str | None = None, words: Sequence[str] | None = None, **settings: Any
+    ) -> Self:
         """A new model whose vocabulary and settings suit `pairs`.
 
         `settings` are fields of `ModelConfig`, `TrainingConfig` and `DecodingOptions`, and override the preset's.
+        `words`, commonest first, takes the place of the words counted in `pairs`.
         """
-        plan = defaults.plan(pairs, defaults.with_preset(preset, settings))
+        plan = defaults.plan(pairs, defaults.with_preset(preset, settings), words)
         return cls(plan.vocabulary, plan.config, plan.training, plan.decoding)
+
+    @property
+    def words(self) -> frozenset[str]:
+        """The vocabulary, as looked up."""
+        return self.vocabulary.words
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting, by the name that `from_pairs` takes."""
+        groups = (self.config, self.training_config, self.decoding)
+        return {name: value for group in groups for name, value in group.model_dump(mode="json").items()}
 
     # Training
 
@@ -132,8 +145,13 @@ class PointerGenerator(Fitting, Summarizer):
         outputs = self._graphs.run(self.pipeline(), Pipeline.decode, DECODE_SPEC, unset | inputs)
         return {name: outputs[name] for name in signatures.OUTPUTS[signature]}
 
-    def sample(self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, **options: Any) -> list[Result]:
-        """A random summary of each text. `options` are fields of `SamplingOptions` and `DecodingOptions`."""
+    def sample(
+        self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, first_index: int = 0, **options: Any
+    ) -> list[Result]:
+        """A random summary of each text. `options` are fields of `SamplingOptions` and `DecodingOptions`.
+
+        A text's draw depends on the seed and on its index, counted from `first_index`, and not on its batch.
+        """
         sampling = SamplingOptions.parse(SamplingOptions.pick(options))
         rest = {name: value for name, value in options.items() if name not in SamplingOptions.model_fields}
         if ranking := {"beam_size", "n_best", "length_penalty", "coverage_penalty"} & rest.keys():
@@ -143,9 +161,9 @@ class PointerGenerator(Fitting, Summarizer):
 
         def run(rows: list[int]) -> list[Result]:
             batch = [sources[row] for row in rows]
-            uniforms = [np.random.default_rng([sampling.seed, row]).random(LIMITS.max_length + 1) for row in rows]
+            generators = [np.random.default_rng([sampling.seed, first_index + row]) for row in rows]
             inputs = signatures.request("origins", batch, values) | sampling.model_dump(exclude={"seed"})
-            inputs["uniforms"] = np.array(uniforms)
+            inputs["uniforms"] = np.array([generator.random(LIMITS.max_length + 1) for generator in generators])
             outputs = self._graphs.run(self.pipeline(), _sample, DECODE_SPEC | SAMPLING_SPEC, inputs)
             return checked_results(batch, {name: outputs[name] for name in signatures.OUTPUTS["origins"]})
 

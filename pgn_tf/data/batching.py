@@ -121,9 +121,10 @@ class Examples:
 
         spec = tf.TensorSpec([batch_size, None], tf.int32)
         options = tf.data.Options()
+        options.autotune.enabled = False
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
         dataset = tf.data.Dataset.from_generator(batches, output_signature={"source": spec, "target": spec})
-        return dataset.with_options(options)
+        return dataset.prefetch(2).with_options(options)
 
 
 def _parts(rows: np.ndarray, size: int) -> list[np.ndarray]:

@@ -1,11 +1,10 @@
 """Choosing every setting that the user left open, from what a corpus is like."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pgn_tf.config import PRESETS, DecodingOptions, ModelConfig, TrainingConfig
+from pgn_tf.config import PRESETS, UNSEGMENTED_CHINESE, DecodingOptions, ModelConfig, TrainingConfig
 from pgn_tf.data.chunks import Pairs
 from pgn_tf.data.profile import Profile, quantile
 from pgn_tf.errors import InputError
@@ -13,7 +12,6 @@ from pgn_tf.text.tokenizer import Tokenizer
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 GROUPS = (ModelConfig, TrainingConfig, DecodingOptions)
-UNSEGMENTED_CHINESE = re.compile(r"[\u3400-\u9fff]{12}")  # longer than any word
 
 
 class Plan(NamedTuple):
@@ -36,7 +34,7 @@ def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, An
     return {name: value for group in checked for name, value in group.items()}
 
 
-def plan(pairs: Pairs, given: Mapping[str, Any]) -> Plan:
+def plan(pairs: Pairs, given: Mapping[str, Any], words: Sequence[str] | None = None) -> Plan:
     """Reads `pairs` once. The `given` settings are kept, except that sizes shrink to the words that exist."""
     start = ModelConfig.parse(ModelConfig.pick(given))
     tokenizer = Tokenizer(start.splitting, start.fold_case)
@@ -46,8 +44,9 @@ def plan(pairs: Pairs, given: Mapping[str, Any]) -> Plan:
 
     settings = _rules(profile) | dict(given)
     if "vocabulary_size" not in given:
-        settings["vocabulary_size"] = max(settings["vocabulary_size"], settings["generator_size"])
-    vocabulary = profile.vocabulary(settings["vocabulary_size"] - len(SPECIAL_TOKENS))
+        least = settings["vocabulary_size"] if words is None else len(SPECIAL_TOKENS) + len(words)
+        settings["vocabulary_size"] = max(least, settings["generator_size"])
+    vocabulary = profile.vocabulary(settings["vocabulary_size"] - len(SPECIAL_TOKENS), words)
     settings["vocabulary_size"] = len(vocabulary)
     settings["generator_size"] = min(settings["generator_size"], len(vocabulary)) if start.pointer else len(vocabulary)
     if "max_length" not in given:

@@ -1,6 +1,7 @@
 """One pass over a corpus that counts all that the vocabulary and the defaults are chosen from."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,8 +31,8 @@ class Profile:
     targets_with: Counter[bytes] = _counter()
     source_spellings: Counter[bytes] = _counter()
     target_spellings: Counter[bytes] = _counter()  # not counting a target's first token
+    first_spellings: Counter[bytes] = _counter()
     joins: Counter[bytes] = _counter()  # punctuation, after "1" or "0" for joined or not on its left, then its right
-    first_letters: Counter[bytes] = _counter()  # of targets: "upper", "lower" or "none"
 
     @classmethod
     def of(cls, pairs: Pairs, tokenizer: Tokenizer, max_source_length: int, max_target_length: int) -> "Profile":
@@ -51,9 +52,12 @@ class Profile:
     def pairs(self) -> int:
         return self.source_lengths.total()
 
-    def vocabulary(self, size: int) -> Vocabulary:
-        """The `size` commonest words, those that summaries use most coming first."""
-        words = sorted(self.pairs_with, key=lambda word: (-self.pairs_with[word], word))[:size]
+    def vocabulary(self, size: int, given: Sequence[str] | None = None) -> Vocabulary:
+        """The `size` commonest words, or the first of those `given`. Those that summaries use most come first."""
+        if given is None:
+            words = sorted(self.pairs_with, key=lambda word: (-self.pairs_with[word], word))[:size]
+        else:
+            words = list(dict.fromkeys(self.fold([word.encode() for word in given])))[:size]
         words.sort(key=lambda word: -self.targets_with[word])
         spellings = self._usual_spellings(self.source_spellings) | self._usual_spellings(self.target_spellings)
         entries = []
@@ -63,12 +67,18 @@ class Profile:
             entries.append(
                 Entry(word.decode(), spelling.decode(), left + both > apart + right, right + both > apart + left)
             )
-        return Vocabulary(entries, sentence_case=self.first_letters[b"upper"] > 4 * self.first_letters[b"lower"])
+        upper, lower = (
+            sum(count for first, count in self.first_spellings.items() if has_case(first.decode()[0]))
+            for has_case in (str.isupper, str.islower)
+        )
+        return Vocabulary(entries, sentence_case=upper > 4 * lower)
+
+    def fold(self, spellings: Iterable[bytes]) -> list[bytes]:
+        return self.tokenizer.fold(tf.constant(np.array(list(spellings), object), tf.string)).numpy().tolist()
 
     def _usual_spellings(self, counts: Counter[bytes]) -> dict[bytes, bytes]:
         rarest_first = sorted(counts, key=lambda spelling: (counts[spelling], spelling))
-        words = self.tokenizer.fold(tf.constant(np.array(rarest_first, object), tf.string)).numpy()
-        return dict(zip(words, rarest_first, strict=True))
+        return dict(zip(self.fold(rarest_first), rarest_first, strict=True))
 
 
 def quantile(counts: Counter[int], share: float) -> int:
@@ -98,8 +108,6 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
     joined = target.joined.values
     mark = tf.strings.regex_full_match(target.words.values, r"[\p{P}\p{S}]")
     joins = tf.where(joined, "1", "0") + tf.where(tf.roll(joined, -1, 0), "1", "0") + target.words.values
-    first = where(in_target & (target_columns == 0), target.spellings.values)
-    upper, lower = (tf.strings.regex_full_match(first, rf"\p{{{case}}}.*") for case in ("Lu", "Ll"))
     return {
         "skipped": where(~usable, tf.where(source_lengths == 0, "empty source", "empty target")),
         "source_lengths": where(usable, source_lengths),
@@ -109,8 +117,8 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
         "targets_with": where(new_in_target, target.words.values),
         "source_spellings": where(in_source, source.spellings.values),
         "target_spellings": where(inner, target.spellings.values),
+        "first_spellings": where(in_target & ~inner, target.spellings.values),
         "joins": where(in_target & mark, joins),
-        "first_letters": tf.where(upper, "upper", tf.where(lower, "lower", "none")),
     }
 
 

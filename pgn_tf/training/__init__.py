@@ -1,0 +1,1 @@
+"""Runs: training that is kept in a folder and survives being stopped."""

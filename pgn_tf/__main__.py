@@ -1,0 +1,3 @@
+from pgn_tf.cli import main
+
+main()

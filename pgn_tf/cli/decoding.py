@@ -1,0 +1,177 @@
+"""`summarize`, `score`, `evaluate` and `explain`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import rich
+import typer
+
+from pgn_tf.cli.options import BatchSize, Data, Given, Input, Json, Model, with_flags
+from pgn_tf.cli.terminal import json_line, say
+from pgn_tf.config import UNSEGMENTED_CHINESE, DecodingOptions, SamplingOptions
+from pgn_tf.data.corpus import ReadOptions, Record, read_lines, read_records
+from pgn_tf.errors import InputError
+from pgn_tf.loading import load, load_keras_model
+from pgn_tf.results import Result, Status
+from pgn_tf.summarizer import BATCH_SIZE, Summarizer
+
+T = TypeVar("T")
+
+WINDOW = 4096  # records held at a time; within it, texts of like length are batched together
+
+
+@with_flags(decoding=DecodingOptions, sampling=SamplingOptions, reading=ReadOptions)
+def summarize(
+    model: Model,
+    decoding: Given,
+    sampling: Given,
+    reading: Given,
+    inputs: Input = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Add scores and where each token came from.")] = False,
+    sample: Annotated[bool, typer.Option("--sample", help="Draw at random. Any sampling flag implies it.")] = False,
+    batch_size: BatchSize = BATCH_SIZE,
+) -> None:
+    """Print one summary a line, in the input's order."""
+    if decoding.get("n_best", 1) > 1 and not as_json:
+        raise InputError("--n-best needs --json, since plain output has one line for each text.")
+    if (sample or sampling) and "://" in model:
+        raise InputError("Sampling needs a run folder or a .keras file: an export only does beam search.")
+    records = read_records(inputs or "-", **reading)
+    summarizer: Any = load_keras_model(Path(model)) if sample or sampling else load(model)
+    notes, done = _Notes(summarizer), 0
+    for window in _windows(records, 1 if not inputs and sys.stdin.isatty() else WINDOW):
+        texts = [record.source for record in window]
+        if sample or sampling:
+            results = summarizer.sample(texts, batch_size=batch_size, first_index=done, **sampling, **decoding)
+        else:
+            detail = "origins" if as_json else "n_best"
+            results = summarizer.decode(texts, detail=detail, batch_size=batch_size, **decoding)
+        for record, result in zip(window, notes.count(results), strict=True):
+            print(json_line(_with_fields(record, _as_dict(result))) if as_json else result.summary)
+        sys.stdout.flush()
+        done += len(window)
+    notes.say()
+
+
+@with_flags(reading=ReadOptions)
+def score(model: Model, data: Data, reading: Given, as_json: Json = False, batch_size: BatchSize = BATCH_SIZE) -> None:
+    """Print each pair's log-probability; with --json, each token's, and its p_gen."""
+    records = read_records(data, need_target=True, **reading)
+    summarizer = load(model)
+    for window in _windows(((record.source, target) for record in records for target in record.targets), WINDOW):
+        for scored in summarizer.score(window, batch_size=batch_size):
+            total = sum(scored.log_probs)
+            print(json_line({"score": total, **scored._asdict()}) if as_json else f"{total:.4f}")
+
+
+@with_flags(decoding=DecodingOptions, reading=ReadOptions)
+def evaluate(
+    paths: Annotated[list[str], typer.Argument(metavar="[MODEL] DATA...", help="No MODEL with --predictions.")],
+    decoding: Given,
+    reading: Given,
+    predictions: Annotated[Path | None, typer.Option(help="A file with one summary a line.")] = None,
+    as_json: Json = False,
+    batch_size: BatchSize = BATCH_SIZE,
+) -> None:
+    """Measure a model, or a file of summaries, by ROUGE, beside the lead baseline."""
+    from pgn_tf import evaluation
+
+    if predictions and decoding:
+        raise InputError(
+            f"--{next(iter(decoding)).replace('_', '-')} needs a model, and has no use with --predictions."
+        )
+    if not predictions and len(paths) < 2:
+        raise InputError("Give a model and data, or --predictions FILE and data.")
+    data = paths if predictions else paths[1:]
+    records = list(read_records(data, need_source=not predictions, need_target=True, **reading))
+    sources, words = [record.source for record in records], None
+    if predictions:
+        summaries = list(read_lines(predictions))
+        if len(summaries) != len(records):
+            raise InputError(f"{predictions} has {len(summaries):,} lines, but the data has {len(records):,} records.")
+    else:
+        summarizer = load(paths[0])
+        notes, words = _Notes(summarizer), getattr(summarizer, "words", None)
+        results = summarizer.decode(sources, detail="n_best", batch_size=batch_size, **decoding)
+        summaries = [result.summary for result in notes.count(results)]
+        notes.say()
+    references = [record.targets for record in records]
+    report = evaluation.evaluate(summaries, references, sources, is_known=words.__contains__ if words else None)
+    if as_json:
+        print(json_line(report.as_dict()))
+    else:
+        rich.print(report.table())
+
+
+@with_flags(decoding=DecodingOptions, reading=ReadOptions)
+def explain(
+    model: Model,
+    out: Annotated[Path, typer.Option(help="The .html file to write.")],
+    decoding: Given,
+    reading: Given,
+    inputs: Input = None,
+) -> None:
+    """Write a page that shows what each summary attended to, covered and copied."""
+    from pgn_tf.pictures import explanation
+
+    if out.suffix not in (".html", ".htm"):
+        raise InputError(f"--out must end in .html, not {out.name}.")
+    texts = [record.source for record in read_records(inputs or "-", **reading)]
+    summarizer = load(model)
+    page, notes = explanation.explain(summarizer, texts, **decoding), _Notes(summarizer)
+    page.save(out)
+    notes.count(page.results)
+    notes.say()
+    say(f"Wrote {out}.")
+
+
+class _Notes:
+    """What the user should hear about the input, once, at the end."""
+
+    def __init__(self, summarizer: Summarizer) -> None:
+        config = getattr(summarizer, "config", None)  # a client does not know it
+        self._splits_on_whitespace = config is not None and config.splitting == "whitespace"
+        self._limit = f"the model's {config.max_source_length} tokens" if config else "the model's limit"
+        self._cut = self._unsegmented = 0
+
+    def count(self, results: list[Result]) -> list[Result]:
+        self._cut += sum(result.status is Status.SOURCE_CUT for result in results)
+        if self._splits_on_whitespace:
+            self._unsegmented += sum(bool(UNSEGMENTED_CHINESE.search(result.source)) for result in results)
+        return results
+
+    def say(self) -> None:
+        if self._cut:
+            say(f"Sources cut to {self._limit}: {self._cut:,}.")
+        if self._unsegmented:
+            say(f"Sources with unsegmented Chinese: {self._unsegmented:,}. This model needs spaces between words.")
+
+
+def _windows(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    items = iter(items)
+    while window := list(islice(items, size)):
+        yield window
+
+
+def _as_dict(result: Result) -> dict[str, Any]:
+    return {
+        "summary": result.summary,
+        "score": result.score,
+        "status": result.status,
+        "n_best": [candidate._asdict() for candidate in result.n_best],
+        "tokens": [token._asdict() for token in result.tokens],
+    }
+
+
+def _with_fields(record: Record, ours: dict[str, Any]) -> dict[str, Any]:
+    """A field of the record's that has one of our names, such as a reference "summary", is kept under another."""
+    kept = dict(record.fields)
+    for name in [name for name in kept if name in ours]:
+        renamed = name
+        while renamed in kept:
+            renamed = f"input_{renamed}"
+        kept[renamed] = kept.pop(name)
+    return kept | ours

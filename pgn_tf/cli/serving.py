@@ -1,0 +1,41 @@
+"""`export` and `serve`."""
+
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pgn_tf.cli.terminal import say
+from pgn_tf.loading import load_keras_model
+
+Base = Annotated[Path, typer.Argument(help="The folder of a model's versions. Its last part is the model's name.")]
+
+
+def export(
+    run: Annotated[Path, typer.Argument(help="A run folder or a .keras file.")],
+    base: Base,
+    xla: Annotated[bool, typer.Option("--xla", help="Only for a server that is started with XLA on.")] = False,
+) -> None:
+    """Write the next version of a SavedModel for TensorFlow Serving, and print its path."""
+    model = load_keras_model(run)
+    from pgn_tf.serving.export import export_next_version
+
+    print(export_next_version(model, base, xla))
+
+
+def serve(
+    base: Base,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8500,
+    host: Annotated[
+        str, typer.Option(help="The server has no authentication, so think before widening it.")
+    ] = "127.0.0.1",
+) -> None:
+    """Answer TensorFlow Serving's gRPC calls on this machine, for development."""
+    from pgn_tf.serving.server import LocalServer
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with LocalServer(base, host, port) as server, suppress(KeyboardInterrupt):
+        say(f"Serving grpc://{server.address}/{server.name}. Ctrl-C stops it.")
+        server.wait()

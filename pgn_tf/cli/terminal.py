@@ -1,0 +1,34 @@
+"""Results go to standard output, and messages to standard error."""
+
+import faulthandler
+import json
+import logging
+import os
+import sys
+import time
+import warnings
+from typing import Any
+
+STARTED = time.monotonic()
+
+
+def prepare() -> None:
+    """Writes UTF-8 in any locale, and silences libraries.
+
+    TensorFlow's native code logs before it reads any setting, so the descriptor that it writes to is pointed away.
+    """
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    faulthandler.enable(sys.stderr)
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def json_line(value: Any) -> str:
+    """Some readers end a line at these three characters, which `json` leaves as they are."""
+    return json.dumps(value, ensure_ascii=False).translate({c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)})

@@ -1,0 +1,54 @@
+"""Starting from a trained model, with the new data's frequent words added to its vocabulary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pgn_tf.data import defaults
+from pgn_tf.data.chunks import Pairs
+from pgn_tf.errors import InputError
+from pgn_tf.model import PointerGenerator
+from pgn_tf.text.vocabulary import SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
+
+ARCHITECTURE = {
+    *("splitting", "fold_case", "wiring", "pointer"),
+    *("embedding_size", "encoder_size", "decoder_size", "attention_size"),
+}
+SPECIALS = len(SPECIAL_TOKENS)
+
+
+def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any]) -> PointerGenerator:
+    """A model with `base`'s weights. Lengths and training settings are chosen afresh for `pairs`."""
+    fixed = base.config.model_dump(include=ARCHITECTURE)
+    for name in sorted(fixed.keys() & given.keys()):
+        if given[name] != fixed[name]:
+            raise InputError(f"Fine-tuning cannot change {name} from {fixed[name]!r} to {given[name]!r}.")
+    plan = defaults.plan(pairs, {"coverage": base.config.coverage, **given, **fixed})
+
+    old, new = base.vocabulary.entries, plan.vocabulary.entries
+    generated = _union(old[: base.config.generator_size - SPECIALS], new[: plan.config.generator_size - SPECIALS])
+    vocabulary = Vocabulary(_union(generated, old, new), plan.vocabulary.sentence_case)
+    config = plan.config.replace(generator_size=SPECIALS + len(generated))
+    model = PointerGenerator(vocabulary, config, plan.training, plan.decoding)
+
+    model.network.encoder.set_weights(base.network.encoder.get_weights())
+    model.network.cell.set_weights(base.network.cell.get_weights())
+    # A new word starts out as the unknown token that it has been so far, and as unlikely to be generated.
+    old_ids = {entry.word: index for index, entry in enumerate(old, SPECIALS)}
+    rows = [*range(SPECIALS), *(old_ids.get(entry.word, UNKNOWN) for entry in vocabulary.entries)]
+    model.network.embeddings.assign(base.network.embeddings.numpy()[rows])
+    kernel, bias = base.network.generator.get_weights()
+    added = model.config.generator_size - len(bias)
+    model.network.generator.set_weights(
+        [np.pad(kernel, [(0, 0), (0, added)], "mean"), np.pad(bias, (0, added), "minimum")]
+    )
+    return model
+
+
+def _union(*groups: tuple[Entry, ...]) -> tuple[Entry, ...]:
+    by_word: dict[str, Entry] = {}
+    for group in groups:
+        for entry in group:
+            by_word.setdefault(entry.word, entry)
+    return tuple(by_word.values())

@@ -1,0 +1,69 @@
+"""The pairs that a run trains on, and those that it is judged on."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from pgn_tf.data.chunks import Pairs
+from pgn_tf.errors import InputError
+
+MOST_DEV_PAIRS = 1000
+HELD_OUT_SHARE = 0.05
+FEWEST_TO_SPLIT = 100
+
+
+class Split(NamedTuple):
+    train: Pairs
+    dev: list[tuple[str, str]]
+    digest: str  # of the pairs themselves, so a file may be moved or saved in another format
+    description: str
+
+
+@dataclass(frozen=True)
+class _Side:
+    """Choosing by a hash keeps pairs with the same source on one side, and needs no memory."""
+
+    pairs: Pairs
+    share: float
+    held_out: bool
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return (pair for pair in self.pairs if (zlib.crc32(_bytes(pair[0])) < self.share * 2**32) == self.held_out)
+
+
+def split(pairs: Pairs, dev: Pairs | None) -> Split:
+    """With no `dev`, holds some of `pairs` out. Both are read more than once."""
+    pairs, dev = (list(side) if isinstance(side, Iterator) else side for side in (pairs, dev))  # type: ignore[assignment]
+    count, digest = _count_and_digest(pairs)
+    if dev is not None:
+        dev_count, dev_digest = _count_and_digest(dev)
+        sample = list(islice(_filled(dev), 0, None, -(-dev_count // MOST_DEV_PAIRS) or 1))
+        if not sample:
+            raise InputError("The dev data has no pair with both a source and a target.")
+        return Split(pairs, sample, f"{digest}+{dev_digest}", f"{len(sample):,} of the given pairs")
+
+    share = min(HELD_OUT_SHARE, MOST_DEV_PAIRS / max(count, 1))
+    held_out = list(_filled(_Side(pairs, share, True))) if count >= FEWEST_TO_SPLIT else []
+    if 0 < len(held_out) < count / 2:
+        return Split(_Side(pairs, share, False), held_out, digest, f"{len(held_out):,} pairs held out of training")
+    sample = list(islice(_filled(pairs), MOST_DEV_PAIRS))
+    return Split(pairs, sample, digest, "the training pairs themselves, since there are too few to hold any out")
+
+
+def _filled(pairs: Pairs) -> Iterator[tuple[str, str]]:
+    return (pair for pair in pairs if pair[0].strip() and pair[1].strip())
+
+
+def _count_and_digest(pairs: Pairs) -> tuple[int, str]:
+    count, digest = 0, hashlib.sha256()
+    for source, target in pairs:
+        digest.update(b"%s\xff%s\xff" % (_bytes(source), _bytes(target)))
+        count += 1
+    return count, digest.hexdigest()[:32]
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="replace")

@@ -1,0 +1,154 @@
+"""`train`: starts or resumes a run, and hands it to `model.fit`."""
+
+import sys
+import time
+from contextlib import nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from rich.console import Console
+
+from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions
+from pgn_tf.data import defaults
+from pgn_tf.data.batching import Examples
+from pgn_tf.data.chunks import Pairs
+from pgn_tf.data.vocabulary_file import read_words
+from pgn_tf.errors import InputError
+from pgn_tf.loading import load_keras_model
+from pgn_tf.model import PointerGenerator
+from pgn_tf.training import fine_tuning, word_vectors
+from pgn_tf.training.callbacks import ProgressBar, Steward
+from pgn_tf.training.distribution import Workers, default_strategy
+from pgn_tf.training.run_folder import RunFolder
+from pgn_tf.training.schedule import Schedule, evaluation_interval
+from pgn_tf.training.split import Split, split
+
+MAY_CHANGE = {"coverage", "coverage_from", *DecodingOptions.model_fields}  # when a run is resumed
+
+
+def train(
+    pairs: Pairs,
+    out: str | PathLike[str],
+    dev: Pairs | None = None,
+    *,
+    strategy: tf.distribute.Strategy | None = None,
+    started: float | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> None:
+    """Trains in the run folder `out`, resuming it if it exists. `pgn_tf.load(out)` then gives the best model.
+
+    `settings` are fields of `RunOptions`, `ModelConfig`, `TrainingConfig` and `DecodingOptions`. `started` is the
+    `time.monotonic()` from which minutes count. Several workers must all see the same `out`.
+    """
+    started = started or time.monotonic()
+    options = RunOptions.parse(RunOptions.pick(settings))
+    given = defaults.with_preset(
+        options.preset, {k: v for k, v in settings.items() if k not in RunOptions.model_fields}
+    )
+    strategy = strategy or default_strategy()
+    workers, run = Workers(strategy), RunFolder(Path(out))
+    console = Console(stderr=True, quiet=quiet or not workers.is_chief, markup=False, highlight=False, soft_wrap=True)
+
+    with run.locked() if workers.is_chief else nullcontext():
+        data = split(pairs, dev)
+        if workers.is_chief:
+            (_check_same if run.exists() else _create)(run, data, options, given, console)
+        workers.largest([0])  # the others wait here for the first checkpoint
+        with strategy.scope():
+            model = load_keras_model(run.last, compile=True)
+        _fit(model, run, data, options, given, workers, console, started)
+
+
+def _origin(options: RunOptions) -> dict[str, str | None]:
+    return options.model_dump(mode="json", include={"init", "vocab", "word_vectors"})
+
+
+def _create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, Any], console: Console) -> None:
+    if options.init and options.vocab:
+        raise InputError("--init brings its own vocabulary, so it cannot be used with --vocab.")
+    if options.init:
+        base = load_keras_model(options.init)
+        model = fine_tuning.extended(base, data.train, given)
+        console.print(f"Fine-tuning {options.init} with {len(model.vocabulary) - len(base.vocabulary):,} new words.")
+    else:
+        width = {"embedding_size": word_vectors.vector_size(options.word_vectors)} if options.word_vectors else {}
+        words = (
+            read_words(options.vocab, given.get("vocabulary_size", ModelConfig().vocabulary_size)).words
+            if options.vocab
+            else None
+        )
+        model = PointerGenerator.from_pairs(data.train, words=words, **(width | given))
+    if options.word_vectors:
+        console.print(f"Found vectors for {word_vectors.load_word_vectors(model, options.word_vectors):,} words.")
+    model.compile()
+    run.create(model, given=given, origin=_origin(options), data=data.digest)
+    console.print("Settings:", ", ".join(f"{k} {v}" for k, v in model.settings().items() if v not in (None, "", [])))
+
+
+def _check_same(run: RunFolder, data: Split, options: RunOptions, given: dict[str, Any], console: Console) -> None:
+    config = run.read_config()
+    advice = f"Choose another --out; with --init {run.path} it starts from this run's weights."
+    if config.data not in (None, data.digest):
+        raise InputError(f"{run.path} was trained on different data or a different --dev. {advice}")
+    stored = config.settings | config.origin
+    for name, value in (given | _origin(options)).items():
+        if name not in MAY_CHANGE and value not in (None, stored.get(name), config.given.get(name)):
+            raise InputError(f"{run.path} was started with {name} {stored.get(name)!r}, not {value!r}. {advice}")
+    if config.data is None:
+        run.write_config(config.model_copy(update={"data": data.digest}))
+    console.print(f"Resuming {run.path} at step {run.read_progress().step:,}.")
+
+
+def _fit(
+    model: PointerGenerator,
+    run: RunFolder,
+    data: Split,
+    options: RunOptions,
+    given: dict[str, Any],
+    workers: Workers,
+    console: Console,
+    started: float,
+) -> None:
+    model.decoding = model.decoding.replace(**DecodingOptions.pick(given))
+    if "coverage_from" in given or "coverage" in given:
+        start = given.get("coverage_from", model.training_config.coverage_from if given.get("coverage") else None)
+        model.training_config = model.training_config.replace(coverage_from=start)
+    model.compile(model.optimizer, jit_compile="auto" if options.xla is None else options.xla)
+    training, progress = model.training_config, run.read_progress()
+    if progress.budget != (options.steps, options.minutes):
+        progress.budget, progress.misses = (options.steps, options.minutes), 0
+    schedule = Schedule(training, options)
+
+    examples, dev = (Examples(side, model.vocabulary, model.config) for side in (data.train, data.dev))
+    console.print(f"Training on {len(examples):,} pairs; skipped {examples.skipped:,} with an empty source or target.")
+    console.print(f"Dev: {data.description}.")
+    interval = evaluation_interval(examples.steps_per_epoch(training.batch_size))
+    steward, bar = (
+        Steward(run, progress, schedule, workers, interval, started),
+        ProgressBar(progress, schedule, console),
+    )
+    steward.set_model(model)
+    if training.coverage_from is None:
+        steward.set_coverage(given.get("coverage", model.config.coverage))
+    callbacks = [steward, bar]
+    if options.tensorboard:
+        from pgn_tf.pictures.tensorboard import TensorBoard
+
+        callbacks.append(TensorBoard(run.logs, data.dev))
+
+    steward.read_clock()
+    with steward.catching_signals(), bar.bar:
+        while not (reason := schedule.reason_to_stop(progress)):
+            done = progress.step % interval  # a resumed run first finishes its interval
+            model.fit(
+                examples.stream(training.batch_size, training.seed, progress.step),
+                steps_per_epoch=interval - done,
+                epochs=1 if done else sys.maxsize,
+                validation_data=dev.stream(training.batch_size, 0, 0).take(dev.steps_per_epoch(training.batch_size)),
+                callbacks=callbacks,
+                verbose=0,
+            )
+    console.print(f"Stopped at step {progress.step:,}: {reason}. The best model is from step {progress.best_step:,}.")
