@@ -1,0 +1,162 @@
+"""Writing a model as a SavedModel that stock TensorFlow Serving runs."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_text
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+import pgn_tf
+from pgn_tf import signatures
+from pgn_tf.decoding.pipeline import DECODE_SPEC, SCORE_SPEC, TEXT_SPEC, Pipeline, Tensors
+from pgn_tf.errors import InputError
+from pgn_tf.files import draft_beside, flush_to_disk
+from pgn_tf.model import PointerGenerator
+from pgn_tf.serving import layout
+from pgn_tf.serving.wire import predict_request
+from pgn_tf.signatures import DEFAULT_SIGNATURE, OUTPUTS, SCORE_SIGNATURE, UNSET, Limits
+from pgn_tf.text.tokenizer import BYTES_PER_TOKEN, LEAST_BYTES
+
+LEAST_LIMITS = Limits(beam_size=16, max_length=256)
+WARM_UP_TEXT = "The first request builds the graph, so the server sends it before any caller can. 第一个请求。"
+
+Shapes = dict[str, list[int]]  # of one row of each output
+
+
+def export(model: PointerGenerator, path: Path, xla: bool = False) -> None:
+    """Writes the new folder `path`, which appears whole or not at all."""
+    if not path.exists():
+        with draft_beside(path) as draft:
+            _write(model, draft, xla)
+            if _claim(draft, path):
+                return
+    raise InputError(f"Cannot export to {path}: it exists, and a server may be using it. Choose a new version number.")
+
+
+def export_next_version(model: PointerGenerator, base: Path, xla: bool = False) -> Path:
+    """Writes `base/1`, or the number after the highest there. Exports that run at once get different numbers."""
+    if base.is_file() or (base / layout.GRAPH).exists():
+        raise InputError(f"Cannot export into {base}: name a folder for numbered versions, such as models/pgn.")
+    with draft_beside(base / "next") as draft:
+        _write(model, draft, xla)
+        while True:
+            path = base / str(max(layout.versions(base), default=0) + 1)
+            if _claim(draft, path):
+                return path
+
+
+def _claim(draft: Path, path: Path) -> bool:
+    """Renames `draft`, unless another export got to `path` first: a rename never replaces a folder that has files."""
+    try:
+        draft.rename(path)
+    except OSError:
+        if path.exists():
+            return False
+        raise
+    return True
+
+
+def _write(model: PointerGenerator, folder: Path, xla: bool) -> None:
+    pipeline = model.pipeline(_limits(model), xla)
+    # The root holds plain variables and no Keras object, which would bring the optimizer's state with it.
+    root = tf.Module()
+    root.weights = [variable.value for variable in model.network.variables]
+    root.table = model.vocabulary.table
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(root, str(folder), _signatures(pipeline), options)
+
+    (folder / layout.DESCRIPTION).parent.mkdir()
+    (folder / layout.DESCRIPTION).write_text(_description(pipeline).model_dump_json(indent=2), "utf-8")
+    (folder / layout.WORDS).write_text(json.dumps([entry.word for entry in model.vocabulary.entries]), "utf-8")
+    _write_warm_up(folder / layout.WARM_UP)
+    flush_to_disk(folder)
+
+
+def _limits(model: PointerGenerator) -> Limits:
+    own = model.decoding
+    return Limits(
+        beam_size=max(LEAST_LIMITS.beam_size, own.beam_size, own.n_best),
+        max_length=max(LEAST_LIMITS.max_length, model.config.max_target_length, own.max_length, own.min_length),
+    )
+
+
+def _signatures(pipeline: Pipeline) -> dict[str, Any]:
+    """The decoding signatures all call one stored graph, and pad only the outputs that they return."""
+    beams, steps = pipeline.limits
+    source = pipeline.config.max_source_length
+    shapes: Shapes = {
+        **{name: [] for name in ("summary", "score", "status", "n_best_count", "token_count", "source_count")},
+        **{name: [beams] for name in ("n_best_summaries", "n_best_scores")},
+        **{name: [steps] for name in ("tokens", "copied", "p_gen", "log_probs")},
+        "spans": [steps, 2],
+        "source_spans": [source, 2],
+        "attention": [steps, source],
+    }
+    score_shapes: Shapes = {"status": [], "token_count": []} | {
+        name: [steps + 1] for name in ("tokens", "log_probs", "p_gen")
+    }
+    decode = tf.function(lambda inputs: pipeline.decode(inputs), autograph=False).get_concrete_function(DECODE_SPEC)
+
+    def decode_by_default(inputs: Tensors) -> Tensors:
+        rows = tf.shape(inputs["text"])
+        return decode(inputs | {name: tf.fill(rows, tf.constant(unset)) for name, unset in UNSET.items()})
+
+    def of(names: Iterable[str]) -> Shapes:
+        return {name: shapes[name] for name in names}
+
+    return {
+        DEFAULT_SIGNATURE: _batchable(decode_by_default, TEXT_SPEC, of(OUTPUTS[DEFAULT_SIGNATURE])),
+        **{name: _batchable(decode, DECODE_SPEC, of(OUTPUTS[name])) for name in OUTPUTS if name != DEFAULT_SIGNATURE},
+        SCORE_SIGNATURE: _batchable(pipeline.score, SCORE_SPEC, score_shapes),
+    }
+
+
+def _batchable(graph: Callable[[Tensors], Tensors], spec: dict[str, tf.TensorSpec], shapes: Shapes) -> Any:
+    """`graph` as the server's batching needs it: any number of rows, and every other dimension fixed."""
+
+    def signature(**inputs: tf.Tensor) -> Tensors:
+        rows = tf.size(inputs["text"])
+        spare_row = [[0, tf.cast(rows == 0, tf.int32)]]  # the graph needs one
+        outputs = graph({name: _pad(values, spare_row) for name, values in inputs.items()})
+        return {name: _fixed(name, outputs[name][:rows], shape) for name, shape in shapes.items()}
+
+    return tf.function(signature, autograph=False).get_concrete_function(**spec)
+
+
+def _fixed(name: str, values: tf.Tensor, shape: list[int]) -> tf.Tensor:
+    if shape:
+        missing = [[0, size - tf.shape(values)[axis]] for axis, size in enumerate(shape, 1)]
+        values = _pad(values, [[0, 0], *missing], -1 if name.endswith("spans") else 0)
+    return tf.ensure_shape(values, [None, *shape])
+
+
+def _pad(values: tf.Tensor, paddings: list[list[Any]], number: int = 0) -> tf.Tensor:
+    return tf.pad(values, paddings, constant_values="" if values.dtype == tf.string else number)
+
+
+def _description(pipeline: Pipeline) -> layout.Description:
+    source_tokens = pipeline.config.max_source_length
+    return layout.Description(
+        made_by={package.__name__: package.__version__ for package in (pgn_tf, tf, tensorflow_text)},
+        xla=pipeline.xla,
+        limits=layout.RowLimits(
+            **pipeline.limits._asdict(),
+            source_tokens=source_tokens,
+            source_bytes=max(LEAST_BYTES, BYTES_PER_TOKEN * source_tokens),
+            option_bytes=signatures.MAX_OPTION_BYTES,
+        ),
+        model=pipeline.config,
+        decoding=pipeline.defaults,
+    )
+
+
+def _write_warm_up(path: Path) -> None:
+    """One row for each signature, which fits any batching config."""
+    requests = {name: signatures.request(name, [WARM_UP_TEXT]) for name in OUTPUTS}
+    requests[SCORE_SIGNATURE] = signatures.score_request([(WARM_UP_TEXT, WARM_UP_TEXT)])
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for name, inputs in requests.items():
+            writer.write(PredictionLog(predict_log={"request": predict_request(name, inputs)}).SerializeToString())

@@ -1,0 +1,53 @@
+"""What lies where in a folder of exports, and the description that each export carries."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from pgn_tf.config import DecodingOptions, ModelConfig
+from pgn_tf.errors import InputError, check_format_version
+
+FORMAT_VERSION = 1
+
+# Within a version's folder.
+GRAPH = "saved_model.pb"
+VARIABLES = "variables/variables"  # the prefix of the files' names
+DESCRIPTION = "assets.extra/description.json"
+WORDS = "assets.extra/words.json"
+WARM_UP = "assets.extra/tf_serving_warmup_requests"
+
+
+class RowLimits(BaseModel):
+    """The most that one row of a request can ask for."""
+
+    beam_size: int
+    max_length: int
+    source_tokens: int
+    source_bytes: int
+    option_bytes: int
+
+
+class Description(BaseModel):
+    """What people and programs can learn about an export without loading it."""
+
+    format_version: int = FORMAT_VERSION
+    made_by: dict[str, str]  # packages and their versions
+    xla: bool
+    limits: RowLimits
+    model: ModelConfig
+    decoding: DecodingOptions
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (folder / DESCRIPTION).is_file():
+            raise InputError(f"{folder} is not a whole export of pgn_tf: it has no {DESCRIPTION}.")
+        fields = json.loads((folder / DESCRIPTION).read_bytes())
+        check_format_version(f"The export {folder}", fields["format_version"], FORMAT_VERSION)
+        return cls.model_validate(fields)
+
+
+def versions(base: Path) -> dict[int, Path]:
+    """The numbered entries of `base`, which TensorFlow Serving takes for versions of one model."""
+    return {int(path.name): path for path in base.glob("[0-9]*") if path.name.isdecimal()}

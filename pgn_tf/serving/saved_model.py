@@ -1,0 +1,115 @@
+"""Running an export in this process, the way TensorFlow Serving does: as a graph in a session."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+import tensorflow as tf
+import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.framework import op_def_registry
+
+from pgn_tf import runtime
+from pgn_tf.errors import InputError
+from pgn_tf.serving import layout
+from pgn_tf.signatures import OUTPUTS, SCORE_SIGNATURE, Arrays
+from pgn_tf.summarizer import Summarizer
+
+INITIALIZER = "__saved_model_init_op"
+
+# Ops with side effects are "stateful". These ones touch only the model's own variables and table.
+HARMLESS_STATEFUL_OPS = {
+    *("VarHandleOp", "VarIsInitializedOp", "ReadVariableOp", "AssignVariableOp", "ResourceGather", "RestoreV2"),
+    *("HashTableV2", "LookupTableImportV2", "LookupTableFindV2"),
+    *("StatefulPartitionedCall", "While", "If", "Assert"),
+}
+# Some ops reach files or Python without being stateful.
+OUTWARD_OPS = re.compile("File|Debug|PyFunc|Dataset|ImmutableConst|Remap")
+
+
+class Export(Summarizer):
+    """An exported model, opened from a version's folder or as the newest version in a base folder.
+
+    No Python from the export is run, and a graph that would write files or use the network is refused.
+
+    Attributes:
+        folder: The version that was opened.
+        config: The model's settings.
+        words: Its vocabulary.
+        signatures: The `SignatureDef` of each signature.
+    """
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.folder = _version_folder(Path(path))
+        runtime.keep_freed_memory()
+        try:
+            self.config = layout.Description.read(self.folder).model
+            self.words = frozenset(json.loads((self.folder / layout.WORDS).read_bytes()))
+            (meta_graph,) = SavedModel.FromString((self.folder / layout.GRAPH).read_bytes()).meta_graphs
+            self._session = _restore(meta_graph, self.folder)
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, AssertionError, DecodeError, tf.errors.OpError) as error:
+            raise InputError(
+                f"The export {self.folder} is damaged. Copy or export it again. ({error!s:.200})"
+            ) from None
+        self.signatures = {name: meta_graph.signature_def[name] for name in [*OUTPUTS, SCORE_SIGNATURE]}
+
+    def run_signature(self, signature: str, inputs: Arrays, timeout: float | None = None) -> Arrays:
+        """After `timeout` seconds the search is interrupted with a `tf.errors.DeadlineExceededError`."""
+        tensors = self.signatures[signature]
+        return self._session.run(
+            {name: tensor.name for name, tensor in tensors.outputs.items()},
+            {tensor.name: inputs[name] for name, tensor in tensors.inputs.items()},
+            None if timeout is None else tf.compat.v1.RunOptions(timeout_in_ms=max(1, math.ceil(timeout * 1000))),
+        )
+
+
+def _version_folder(path: Path) -> Path:
+    if (path / layout.GRAPH).is_file():
+        return path
+    if versions := layout.versions(path):
+        return versions[max(versions)]
+    raise InputError(f"{path} is neither a run folder nor an export. `pgn-tf train` and `pgn-tf export` make those.")
+
+
+def _restore(meta_graph: tf.compat.v1.MetaGraphDef, folder: Path) -> tf.compat.v1.Session:
+    """Unlike `tf.saved_model.load`, this rebuilds no Python objects, and runs only the nodes that were checked."""
+    saver = meta_graph.saver_def
+    outputs = [tensor.name for entry in meta_graph.signature_def.values() for tensor in entry.outputs.values()]
+    ops = set(_ops_behind([saver.restore_op_name, *outputs], meta_graph.graph_def))
+    if refused := sorted(filter(_reaches_outside, ops)):
+        raise InputError(f"Refused to load {folder}: its graph uses {', '.join(refused)}, which no export needs.")
+
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(meta_graph.graph_def, name="")
+    session = tf.compat.v1.Session(graph=graph)
+    session.run(saver.restore_op_name, {saver.filename_tensor_name: bytes(folder / layout.VARIABLES)})
+    session.run(meta_graph.signature_def[INITIALIZER].outputs[INITIALIZER].name)
+    return session
+
+
+def _ops_behind(tensors: list[str], graph_def: tf.compat.v1.GraphDef) -> Iterator[str]:
+    """The ops that computing `tensors` can run. The rest do not matter: every SavedModel also has ops that save it."""
+    nodes = {node.name: node for node in graph_def.node}
+    functions = {function.signature.name: function.node_def for function in graph_def.library.function}
+    wanted, pending = list(tensors), []
+    while wanted:
+        if node := nodes.pop(wanted.pop().lstrip("^").partition(":")[0], None):
+            wanted.extend(node.input)
+            pending.append(node)
+    while pending:
+        node = pending.pop()
+        yield node.op
+        called = [function.name for value in node.attr.values() for function in [value.func, *value.list.func]]
+        for name in [node.op, *called]:
+            pending.extend(functions.pop(name, ()))
+
+
+def _reaches_outside(op: str) -> bool:
+    definition = op_def_registry.get(op)
+    return bool(OUTWARD_OPS.search(op) or (definition and definition.is_stateful and op not in HARMLESS_STATEFUL_OPS))
