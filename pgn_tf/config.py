@@ -57,6 +57,9 @@ class ModelConfig(Settings):
     pointer: bool = Field(True, description="Copy words from the source.")
     coverage: bool = Field(True, description="Tell the attention what it has read, and penalize reading it again.")
     coverage_weight: float = Field(1.0, ge=0, description="Weight of the coverage loss.")
+    source_features: bool = Field(False, description="Tell the encoder each token's casing, count and place.")
+    follow_copies: bool = Field(False, description="Tell the attention which word follows the one just copied.")
+    word_dropout: float = Field(0.0, ge=0, lt=1, description="Share of a pair's words that are read as unknown.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
 
 

@@ -75,7 +75,7 @@ class Fitting(keras.Model):
         norm = _compiled(self._update, self._fuses_update and not self.uses_xla)(gradients)
 
         good = tf.math.is_finite(replica.all_reduce("sum", norm))
-        tokens = sum(tf.reduce_sum(tf.cast(ids != PAD, tf.float32)) for ids in batch.values())
+        tokens = sum(tf.reduce_sum(tf.cast(ids != PAD, tf.float32)) for ids in (batch["source"], batch["target"]))
         self._record(terms, tf.where(good, real, 0.0))
         self._record({"gradient_norm": norm}, tf.cast(good & (index == 0), tf.float32))
         self._record({"tokens": tokens * replicas}, 1.0)
@@ -101,7 +101,7 @@ class Fitting(keras.Model):
         if not isinstance(batch, dict):
             raise TypeError("Train and evaluate on `model.dataset(pairs)`.")
         if not self.uses_xla:
-            batch = {side: trimmed(ids) for side, ids in batch.items()}
+            batch = trimmed(batch)
         return batch, tf.cast(batch["target"][:, 0] != PAD, self.variable_dtype)
 
     def _gradients(self, batch: Batch, shares: tf.Tensor, step: tf.Tensor) -> tuple[Logs, list[tf.Tensor]]:

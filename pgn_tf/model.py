@@ -111,7 +111,7 @@ class PointerGenerator(Fitting, Summarizer):
             super().compile(optimizer or _optimizer(self.training_config), jit_compile, **kwargs)
 
     def call(self, batch: Batch, training: bool = False, seed: tf.Tensor | None = None) -> TeacherForced:
-        return self.network(batch["source"], batch["target"], training=training, seed=seed)
+        return self.network(batch["source"], batch["features"], batch["target"], training=training, seed=seed)
 
     def loss_terms(self, batch: Batch, training: bool, step: tf.Tensor | None) -> Logs:
         seed = None if step is None else tf.stack([tf.constant(self.training_config.seed, tf.int64), step])

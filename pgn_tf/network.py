@@ -8,6 +8,8 @@ import tensorflow as tf
 from pgn_tf import losses
 from pgn_tf.config import ModelConfig
 from pgn_tf.layers import Encoder, Generator, PointerGeneratorCell
+from pgn_tf.layers.feature_embedding import FeatureEmbedding
+from pgn_tf.text.features import GROUP_SIZES
 from pgn_tf.text.vocabulary import PAD, START, UNKNOWN
 
 
@@ -29,9 +31,17 @@ class Network(keras.layers.Layer):
         self.embeddings = self.add_weight(
             (config.vocabulary_size, width), keras.initializers.RandomNormal(stddev=0.1), name="embeddings"
         )
+        self.word_dropout = config.word_dropout
+        self.features = FeatureEmbedding(GROUP_SIZES, width, dtype=policy) if config.source_features else None
         self.encoder = Encoder(config.encoder_size, config.decoder_size, bridge, dtype=policy)
         self.cell = PointerGeneratorCell(
-            config.decoder_size, config.attention_size, config.pointer, config.coverage, config.wiring, dtype=policy
+            config.decoder_size,
+            config.attention_size,
+            config.pointer,
+            config.coverage,
+            config.wiring,
+            config.follow_copies,
+            dtype=policy,
         )
         self.generator = Generator(config.generator_size, dtype=policy)
         self.encoder.build((None, None, width))
@@ -44,27 +54,47 @@ class Network(keras.layers.Layer):
         table = tf.cast(self.embeddings, self.variable_dtype)
         return tf.cast(tf.gather(table, tf.where(ids < self.vocabulary_size, ids, UNKNOWN)), self.compute_dtype)
 
-    def encode(self, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        return self.encoder(self.embed(source), inputs_mask=source != PAD)
+    def encode(self, source: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        return self.encoder(self._with_features(self.embed(source), features), mask=source != PAD)
+
+    def _with_features(self, embedded: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
+        return embedded if self.features is None else embedded + self.features(features)
 
     def call(
-        self, source: tf.Tensor, target: tf.Tensor, training: bool = False, seed: tf.Tensor | None = None
+        self,
+        source: tf.Tensor,
+        features: tf.Tensor,
+        target: tf.Tensor,
+        training: bool = False,
+        seed: tf.Tensor | None = None,
     ) -> TeacherForced:
-        """`source` is [batch, source] and `target` [batch, steps]. Dropout is a function of `seed`, [2] integers."""
+        """`source` and `features` are [batch, source], and `target` [batch, steps]. `seed` is for dropout."""
+
+        if training and seed is None:
+            seed = tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
 
         def drop(values: tf.Tensor, site: int) -> tf.Tensor:
             if not training or not self.dropout:
                 return values
-            if seed is None:
-                return tf.nn.dropout(values, self.dropout)
             return tf.nn.experimental.stateless_dropout(values, self.dropout, tf.random.fold_in(seed, site))
 
         previous = tf.pad(target[:, :-1], [[0, 0], [1, 0]], constant_values=START)
-        embedded = drop(self.embed(tf.concat([source, previous], 1)), 0)
+        ids = tf.concat([source, previous], 1)
+        if training and self.word_dropout:
+            chance = tf.random.stateless_uniform([tf.shape(ids)[0], 251], tf.random.fold_in(seed, 3))
+            ids = tf.where((tf.gather(chance, ids % 251, batch_dims=1) < self.word_dropout) & (ids > 100), UNKNOWN, ids)
+        embedded = drop(self.embed(ids), 0)
         source_inputs, inputs = tf.split(embedded, [tf.shape(source)[1], tf.shape(target)[1]], 1)
         mask = source != PAD
-        states, *first = self.encoder(source_inputs, inputs_mask=mask, training=training)
-        output, attention, gate = self.cell(inputs, drop(states, 1), first, values_mask=mask, training=training)
+        states, *first = self.encoder(self._with_features(source_inputs, features), mask=mask, training=training)
+        output, attention, gate = self.cell(
+            inputs,
+            drop(states, 1),
+            first,
+            values_mask=mask,
+            occurrences=previous[..., None] == source[:, None],
+            training=training,
+        )
 
         size = self.generator.size
         rows = tf.reshape(drop(output, 2), [-1, self.cell.units])

@@ -1,6 +1,7 @@
 """Pairs as ids, and ids as batches of like length in a few fixed shapes."""
 
 import itertools
+import math
 from array import array
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,10 +12,11 @@ import tensorflow as tf
 from pgn_tf.config import ModelConfig
 from pgn_tf.data.chunks import Pairs, map_chunks
 from pgn_tf.errors import InputError
+from pgn_tf.text.features import GROUP_SIZES, token_features
 from pgn_tf.text.tokenizer import Tokenizer
 from pgn_tf.text.vocabulary import END, PAD, Vocabulary
 
-Batch = dict[str, Any]  # "source": [batch, source] and "target": [batch, steps], ids padded with PAD
+Batch = dict[str, Any]  # "source" and its "features", [batch, source], and "target", [batch, steps]; padded with PAD
 
 BUCKETS = 3  # source widths; XLA compiles once for each
 POOL_BATCHES, GROUP_BATCHES = 48, 4
@@ -24,7 +26,7 @@ class Sequences:
     """Rows of ids, end to end in one buffer."""
 
     def __init__(self, largest_id: int) -> None:
-        self._ids = array("H" if largest_id < 2**16 else "I")
+        self._ids = array(np.min_scalar_type(largest_id).char)
         self._ends = array("q", [0])
 
     def extend(self, ids: np.ndarray, lengths: np.ndarray) -> None:
@@ -51,18 +53,22 @@ class Examples:
         tokenizer = Tokenizer(config.splitting, config.fold_case)
 
         def encode(sources: tf.Tensor, targets: tf.Tensor) -> Any:
-            source = tokenizer(sources, config.max_source_length).words
+            tokens = tokenizer(sources, config.max_source_length)
+            source = tokens.words
             target = tokenizer(targets, config.max_target_length).words
             target_ids = vocabulary.ids(target, source, config.generator_size, config.pointer)
-            return [(ids.values, ids.row_lengths()) for ids in (vocabulary.source_ids(source), target_ids)]
+            sides = [(ids.values, ids.row_lengths()) for ids in (vocabulary.source_ids(source), target_ids)]
+            return *sides, token_features(tokens).values
 
         self.sources, self.targets = (Sequences(len(vocabulary) + config.max_source_length) for _ in range(2))
+        self.features = Sequences(math.prod(GROUP_SIZES))
         self.skipped = 0
-        for (source, source_lengths), (target, target_lengths) in map_chunks(encode, pairs):
+        for (source, source_lengths), (target, target_lengths), features in map_chunks(encode, pairs):
             usable = (source_lengths > 0) & (target_lengths > 0)
             whole = target_lengths < config.max_target_length
             target, target_lengths = np.insert(target, np.cumsum(target_lengths)[whole], END), target_lengths + whole
             self.sources.extend(source[np.repeat(usable, source_lengths)], source_lengths[usable])
+            self.features.extend(features[np.repeat(usable, source_lengths)], source_lengths[usable])
             self.targets.extend(target[np.repeat(usable, target_lengths)], target_lengths[usable])
             self.skipped += int(np.sum(~usable))
 
@@ -116,6 +122,7 @@ class Examples:
                 width = self._widths[np.searchsorted(self._widths, self.source_lengths[rows].max())]
                 yield {
                     "source": self.sources.padded(rows, (batch_size, width)),
+                    "features": self.features.padded(rows, (batch_size, width)),
                     "target": self.targets.padded(rows, (batch_size, self._steps)),
                 }
 
@@ -123,7 +130,9 @@ class Examples:
         options = tf.data.Options()
         options.autotune.enabled = False
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
-        dataset = tf.data.Dataset.from_generator(batches, output_signature={"source": spec, "target": spec})
+        dataset = tf.data.Dataset.from_generator(
+            batches, output_signature=dict.fromkeys(["source", "features", "target"], spec)
+        )
         return dataset.prefetch(2).with_options(options)
 
 
@@ -131,7 +140,11 @@ def _parts(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def trimmed(ids: tf.Tensor) -> tf.Tensor:
+def trimmed(batch: Batch) -> Batch:
     """Without the rows and columns that hold only padding, which outside XLA are pure waste."""
-    lengths = tf.reduce_sum(tf.cast(ids != PAD, tf.int32), 1)
-    return ids[: tf.maximum(tf.math.count_nonzero(lengths, dtype=tf.int32), 1), : tf.maximum(tf.reduce_max(lengths), 1)]
+    source, target = (tf.math.count_nonzero(batch[side] != PAD, 1, dtype=tf.int32) for side in ("source", "target"))
+    rows, width, steps = (
+        tf.maximum(size, 1)
+        for size in (tf.math.count_nonzero(target, dtype=tf.int32), tf.reduce_max(source), tf.reduce_max(target))
+    )
+    return {name: ids[:rows, : steps if name == "target" else width] for name, ids in batch.items()}

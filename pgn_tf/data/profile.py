@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from pgn_tf.data.chunks import Pairs, map_chunks
 from pgn_tf.errors import InputError
-from pgn_tf.text.tokenizer import Tokenizer, Tokens, first_positions, positions
+from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens, first_positions, positions
 from pgn_tf.text.vocabulary import Entry, Vocabulary
 
 
@@ -106,7 +106,7 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
 
     inner = in_target & (target_columns > 0)
     joined = target.joined.values
-    mark = tf.strings.regex_full_match(target.words.values, r"[\p{P}\p{S}]")
+    mark = tf.strings.regex_full_match(target.words.values, MARK)
     joins = tf.where(joined, "1", "0") + tf.where(tf.roll(joined, -1, 0), "1", "0") + target.words.values
     return {
         "skipped": where(~usable, tf.where(source_lengths == 0, "empty source", "empty target")),

@@ -19,6 +19,7 @@ from pgn_tf.search.beam import beam_search
 from pgn_tf.search.step import Hypotheses, Options, Sizes, Step
 from pgn_tf.signatures import UNSET, Limits
 from pgn_tf.text.detokenizer import detokenize
+from pgn_tf.text.features import token_features
 from pgn_tf.text.tokenizer import Tokenizer, Tokens, padded
 from pgn_tf.text.vocabulary import END, PAD, SPECIAL_TOKENS, UNKNOWN, Vocabulary
 
@@ -52,7 +53,7 @@ class Pipeline:
         empty = source.words.row_lengths() == 0
         to_ids = partial(self._ids, source=source)
         options, prefix, valid = resolve(inputs, self.defaults, self.limits, self.tokenizer, to_ids, empty)
-        best = self._search(search, source_ids, options)
+        best = self._search(search, source_ids, padded(token_features(source)), options)
 
         # A token is copied when the copy term is at least half of its probability.
         copy_share = losses.log_copy_share(
@@ -92,7 +93,7 @@ class Pipeline:
         ids = tf.where(tf.range(tf.shape(ids)[1]) == count[:, None] - 1, END, ids)
         spellings = tf.pad(padded(target.spellings), [[0, 0], [0, 1]], constant_values="")
         special = tf.gather(SPECIAL_TOKENS, tf.minimum(ids, END))
-        forced = self.network(source_ids, ids)
+        forced = self.network(source_ids, padded(token_features(source)), ids)
         return {
             "status": _status(source, ~target.cut),
             "token_count": count,
@@ -101,10 +102,12 @@ class Pipeline:
             "p_gen": tf.where(ids != PAD, forced.p_gen, 0.0),
         }
 
-    def search_ids(self, search: Search, source_ids: tf.Tensor, options: Options, sizes: Sizes) -> Hypotheses:
+    def search_ids(
+        self, search: Search, source_ids: tf.Tensor, features: tf.Tensor, options: Options, sizes: Sizes
+    ) -> Hypotheses:
         """The part between the text ops, all of which XLA can compile."""
         network, cell = self.network, self.network.cell
-        states, *first = network.encode(source_ids)
+        states, *first = network.encode(source_ids, features)
         memory = cell.attention.remember(states, source_ids != PAD)
         copyable = source_ids if self.config.pointer else tf.fill(tf.shape(source_ids), PAD)
         index = SourceIndex.of(copyable, len(self.vocabulary))
@@ -112,19 +115,23 @@ class Pipeline:
 
         def step(tokens: tf.Tensor, state: CellState) -> Step:
             state = tf.nest.map_structure(lambda now, then: tf.ensure_shape(now, then.shape), state, start)
-            (output, attention, gate), state = cell.step(network.embed(tf.reshape(tokens, [-1])), state, memory)
+            occurrences = tf.reshape(tokens[..., None] == source_ids[:, None], tf.shape(state.attention))
+            (output, attention, gate), state = cell.step(
+                network.embed(tf.reshape(tokens, [-1])), state, memory, occurrences
+            )
             mixture = Mixture(network.generator(output), gate, attention, index)
             return Step(mixture, state, state.coverage, attention, gate)
 
         return search(step, start, options, sizes)
 
-    def _search(self, search: Search, source_ids: tf.Tensor, options: Options) -> Hypotheses:
+    def _search(self, search: Search, source_ids: tf.Tensor, features: tf.Tensor, options: Options) -> Hypotheses:
         run: Any = partial(self.search_ids, search)
         width = tf.shape(source_ids)[1]
         if self.xla:
             run = tf.function(run, jit_compile=True, autograph=False)
-            source_ids = tf.pad(source_ids, [[0, 0], [0, -width % XLA_SOURCE_STEP]], constant_values=PAD)
-        best = run(source_ids, options, Sizes.of(options))
+            paddings = [[0, 0], [0, -width % XLA_SOURCE_STEP]]
+            source_ids, features = tf.pad(source_ids, paddings, constant_values=PAD), tf.pad(features, paddings)
+        best = run(source_ids, features, options, Sizes.of(options))
         steps = tf.maximum(tf.reduce_max(best.lengths), 1)
         tokens, log_probs, gates = (values[:, :, :steps] for values in (best.tokens, best.log_probs, best.gates))
         return Hypotheses(*best[:3], tokens, log_probs, gates, best.attention[:, :, :steps, :width])

@@ -74,16 +74,25 @@ class CoverageAttention(keras.layers.Layer):
         return Memory(values, tf.reshape(keys, [shape[0], shape[1], self.units]), bias)
 
     def attend(
-        self, query: tf.Tensor, memory: Memory, coverage: tf.Tensor, training: bool = False
+        self,
+        query: tf.Tensor,
+        memory: Memory,
+        coverage: tf.Tensor,
+        training: bool = False,
+        prior: tf.Tensor | None = None,
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """As `call`. Outside training a text may have several consecutive rows, as the beams of a search do."""
+        """As `call`, with `prior` added to the energies.
+
+        Outside training a text may have several consecutive rows, as the beams of a search do.
+        """
         dtype = self.compute_dtype
         w_c = tf.cast(self.w_c, dtype) if self.use_coverage else tf.zeros([self.units], dtype)
         query = self.query_projection(query)
         scores = energies(memory.keys, query, tf.cast(coverage, dtype), w_c, tf.cast(self.v, dtype), training)
 
         batch, source = tf.shape(memory.keys)[0], tf.shape(memory.keys)[1]
-        weights = tf.nn.softmax(tf.reshape(tf.cast(scores, self.variable_dtype), [batch, -1, source]) + memory.bias)
+        scores = tf.cast(scores, self.variable_dtype) if prior is None else tf.cast(scores, prior.dtype) + prior
+        weights = tf.nn.softmax(tf.reshape(scores, [batch, -1, source]) + memory.bias)
         context = tf.reshape(tf.cast(weights, dtype) @ memory.values, [-1, memory.values.shape[2]])
         weights = tf.reshape(weights, tf.shape(coverage))
         return context, weights, tf.cast(coverage, weights.dtype) + weights

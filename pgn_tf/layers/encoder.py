@@ -16,7 +16,7 @@ class Encoder(keras.layers.Layer):
 
     Call arguments:
         inputs: [batch, source, embedding].
-        inputs_mask: [batch, source], true for real tokens, which come before the padding.
+        mask: [batch, source], true for real tokens, which come before the padding.
 
     Returns:
         The source states h_i, [batch, source, 2 * units], and the decoder's first hidden and cell states,
@@ -42,10 +42,10 @@ class Encoder(keras.layers.Layer):
         self.cell_bridge.build((None, 2 * self.units))
 
     def call(
-        self, inputs: tf.Tensor, inputs_mask: tf.Tensor | None = None, training: bool = False
+        self, inputs: tf.Tensor, mask: tf.Tensor | None = None, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         batch, steps = tf.unstack(tf.shape(inputs)[:2])
-        mask = tf.ones([batch, steps], tf.bool) if inputs_mask is None else inputs_mask
+        mask = tf.ones([batch, steps], tf.bool) if mask is None else mask
         # Two more input columns bring the bias and the mask into the one product. On padding the input gate
         # shuts and the forget gate opens, so the cell state passes through and the loop needs no mask.
         padding = tf.cast(~mask, inputs.dtype)[..., None]

@@ -10,6 +10,8 @@ from pgn_tf.layers.coverage_attention import CoverageAttention, Memory
 from pgn_tf.layers.lstm import forget_bias, loop, lstm_step
 
 ALWAYS_GENERATE = 1e4  # the gate's logit when there is no pointer
+FOLLOW_SCALE = 4.0  # lets the pull grow as fast as the other energies do
+EPSILON = 1e-6
 
 
 class CellState(NamedTuple):
@@ -17,6 +19,7 @@ class CellState(NamedTuple):
     cell: tf.Tensor  # [rows, units]
     feed: tf.Tensor  # o_(t-1), or c_(t-1) in the 2017 wiring
     coverage: tf.Tensor  # [rows, source]
+    attention: tf.Tensor  # [rows, source]: a_(t-1)
 
 
 class CellOutput(NamedTuple):
@@ -35,12 +38,14 @@ class PointerGeneratorCell(keras.layers.Layer):
         pointer: whether there is a gate. Without one, p_gen is 1.
         use_coverage: whether the attention reads its coverage.
         wiring: "input_feeding", or "see2017" for the cell of See, Liu and Manning.
+        follow_copies: whether the attention is drawn to the word after the one just copied, by a learned amount.
 
     Calling the layer runs it over given inputs (teacher forcing):
         inputs: embeddings of the previous tokens, [batch, steps, embedding].
         values: source states, [batch, source, width].
         initial_state: the first hidden and cell states, each [batch, units]; zero by default.
         values_mask: [batch, source], true for real positions. A Keras mask on `values` is used too.
+        occurrences: for `follow_copies`, [batch, steps, source]: true where the source holds the previous token.
 
     Returns:
         A `CellOutput` whose leading dimensions are [batch, steps].
@@ -60,6 +65,7 @@ class PointerGeneratorCell(keras.layers.Layer):
         pointer: bool = True,
         use_coverage: bool = True,
         wiring: Wiring = "input_feeding",
+        follow_copies: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -68,6 +74,7 @@ class PointerGeneratorCell(keras.layers.Layer):
         self.units = units
         self.pointer = pointer
         self.wiring = wiring
+        self.follow_copies = follow_copies
         self.attention = CoverageAttention(attention_units or units, use_coverage, dtype=self.dtype_policy)
 
     def build(self, inputs_shape: tuple[int, ...], values_shape: tuple[int, ...]) -> None:
@@ -86,6 +93,9 @@ class PointerGeneratorCell(keras.layers.Layer):
         self.output_projection = dense(context + self.units, self.units, None if see2017 else "tanh")
         if self.pointer:
             self.gate = dense(context + query + embedding, 1)
+        if self.follow_copies:
+            self.follow = dense(query, 1)
+            self.follow.bias.assign([0.5])
 
     def first_state(self, memory: Memory, initial_state: tuple[tf.Tensor, tf.Tensor] | None = None) -> CellState:
         def zeros(width: int) -> tf.Tensor:
@@ -93,10 +103,16 @@ class PointerGeneratorCell(keras.layers.Layer):
 
         hidden, cell = initial_state or (zeros(self.units), zeros(self.units))
         feed = zeros(memory.values.shape[2] if self.wiring == "see2017" else self.units)
-        return CellState(hidden, cell, feed, coverage=tf.zeros_like(memory.bias[:, 0]))
+        unread = tf.zeros_like(memory.bias[:, 0])
+        return CellState(hidden, cell, feed, unread, unread)
 
     def step(
-        self, y: tf.Tensor, state: CellState, memory: Memory, training: bool = False
+        self,
+        y: tf.Tensor,
+        state: CellState,
+        memory: Memory,
+        occurrences: tf.Tensor | None = None,
+        training: bool = False,
     ) -> tuple[CellOutput, CellState]:
         """One step from `y`, [rows, embedding], the embedding of the previous token."""
         see2017 = self.wiring == "see2017"
@@ -106,13 +122,22 @@ class PointerGeneratorCell(keras.layers.Layer):
         hidden, cell, _ = lstm_step(self.lstm(tf.concat(lstm_inputs, 1)), state.cell)
 
         s = tf.concat([cell, hidden], 1) if see2017 else hidden
-        context, attention, coverage = self.attention.attend(s, memory, state.coverage, training)
+        prior = self._pull_to_next_word(s, state.attention, occurrences) if self.follow_copies else None
+        context, attention, coverage = self.attention.attend(s, memory, state.coverage, training, prior)
         output = self.output_projection(tf.concat([context, hidden], 1))
         if self.pointer:
             gate = tf.cast(tf.squeeze(self.gate(tf.concat([context, s, y], 1)), 1), self.variable_dtype)
         else:
             gate = tf.fill(tf.shape(y)[:1], tf.constant(ALWAYS_GENERATE, self.variable_dtype))
-        return CellOutput(output, attention, gate), CellState(hidden, cell, context if see2017 else output, coverage)
+        return CellOutput(output, attention, gate), CellState(
+            hidden, cell, context if see2017 else output, coverage, attention
+        )
+
+    def _pull_to_next_word(self, s: tf.Tensor, attention: tf.Tensor, occurrences: tf.Tensor) -> tf.Tensor:
+        """Energy for the positions after the previous token's occurrences, shared as the attention on those was."""
+        copied = tf.where(occurrences, attention, 0.0)
+        shares = copied / (tf.reduce_sum(copied, 1, keepdims=True) + EPSILON)
+        return FOLLOW_SCALE * tf.cast(self.follow(s), shares.dtype) * tf.pad(shares[:, :-1], [[0, 0], [1, 0]])
 
     def call(
         self,
@@ -120,15 +145,19 @@ class PointerGeneratorCell(keras.layers.Layer):
         values: tf.Tensor,
         initial_state: tuple[tf.Tensor, tf.Tensor] | None = None,
         values_mask: tf.Tensor | None = None,
+        occurrences: tf.Tensor | None = None,
         training: bool = False,
     ) -> CellOutput:
+        if self.follow_copies and occurrences is None:
+            raise ValueError("A cell with follow_copies=True needs `occurrences`.")
         memory = self.attention.remember(values, values_mask)
         steps = tf.shape(inputs)[1]
         by_step = tf.TensorArray(inputs.dtype, steps).unstack(tf.transpose(inputs, [1, 0, 2]))
         first = self.first_state(memory, initial_state)
 
         def body(t: tf.Tensor, carried: Any) -> Any:
-            outputs, state = self.step(by_step.read(t), carried[0], memory, training)
+            where = None if occurrences is None else tf.gather(occurrences, t, axis=1)
+            outputs, state = self.step(by_step.read(t), carried[0], memory, where, training)
             state = tf.nest.map_structure(lambda new, old: tf.ensure_shape(new, old.shape), state, first)
             return state, [array.write(t, output) for array, output in zip(carried[1], outputs, strict=True)]
 
@@ -157,4 +186,5 @@ class PointerGeneratorCell(keras.layers.Layer):
             "pointer": self.pointer,
             "use_coverage": self.attention.use_coverage,
             "wiring": self.wiring,
+            "follow_copies": self.follow_copies,
         }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf.text.tokenizer import UNSPACED, WIDE_PUNCTUATION, Tokens, padded
+from pgn_tf.text.tokenizer import MARK, UNSPACED, WIDE_PUNCTUATION, Tokens, padded
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
 
 
@@ -28,7 +28,7 @@ def detokenize(
     steps = tf.range(tf.shape(ids)[2])
     occurs = ids[..., None] == source_ids[:, None, None]
     _, position = _most_attended(attention, occurs)
-    source_joined = padded(source.joined)
+    source_spellings, source_joined = padded(source.spellings), padded(source.joined)
 
     def at(values: tf.Tensor, position: tf.Tensor = position) -> tf.Tensor:
         return tf.gather(values, position, batch_dims=1)
@@ -39,15 +39,16 @@ def detokenize(
 
     entries = [Entry("", "")] * len(SPECIAL_TOKENS) + list(vocabulary.entries)
     known = tf.where(ids < len(entries), ids, UNKNOWN)
-    tokens = tf.where(copied, at(padded(source.spellings)), tf.gather([entry.spelling for entry in entries], known))
+    tokens = tf.where(copied, at(source_spellings), tf.gather([entry.spelling for entry in entries], known))
     tokens = from_prefix(prefix.spellings, tokens)
     if vocabulary.sentence_case:
         starts_sentence = _shifted(tf.strings.regex_full_match(tokens, "[.!?]"), True)
         tokens = from_prefix(prefix.spellings, tf.where(starts_sentence & ~copied, _capitalized(tokens), tokens))
 
     # Punctuation leans to the left or right: a copy as it did in the source, and otherwise as it usually does.
-    mark = tf.strings.regex_full_match(tokens, r"[\p{P}\p{S}]")
-    joined_after = tf.pad(source_joined[:, 1:], [[0, 0], [0, 1]])
+    mark = tf.strings.regex_full_match(tokens, MARK)
+    joined_word = source_joined & ~tf.strings.regex_full_match(source_spellings, MARK)
+    joined_after = tf.pad(joined_word[:, 1:], [[0, 0], [0, 1]])
     left = tf.where(copied, mark & at(source_joined), tf.gather([entry.joins_left for entry in entries], known))
     right = tf.where(copied, mark & at(joined_after), tf.gather([entry.joins_right for entry in entries], known))
     starts_wide = tf.strings.regex_full_match(tokens, f"[{UNSPACED}{WIDE_PUNCTUATION}].*")

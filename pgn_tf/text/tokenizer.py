@@ -11,6 +11,7 @@ from pgn_tf.config import Splitting
 # RE2 character classes. Scripts that are written without spaces get a token for each character.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 WIDE_PUNCTUATION = r"\x{3001}-\x{303f}\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff20}\x{ff3b}-\x{ff40}\x{ff5b}-\x{ff65}"
+MARK = r"[\p{P}\p{S}]"
 _SYMBOL = rf"[{UNSPACED}\p{{P}}\p{{S}}][\p{{M}}\x{{200d}}]*"
 # Blanks other than " ". CoreNLP puts U+00A0 inside its tokens, so text that is already tokenized keeps it.
 _BLANK = r"\p{Cc}\x{1680}\x{2000}-\x{200b}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}"

@@ -1,0 +1,132 @@
+import gzip
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import pgn_tf
+from pgn_tf.cli import app
+
+COMMAND = [sys.executable, "-m", "pgn_tf"]
+
+
+@pytest.fixture(scope="module")
+def folder(trained_model, unseen_pairs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commands")
+    trained_model.save(folder / "model.keras")
+    records = [{"id": i, "text": source, "summary": target} for i, (source, target) in enumerate(unseen_pairs)]
+    with gzip.open(folder / "pairs.jsonl.gz", "wt") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+    (folder / "broken.jsonl").write_text('{"source": "a", "target": "b"}\n{"source": "a", "tar')
+    (folder / "empty.jsonl").touch()
+    (folder / "one.txt").write_text("one line\n")
+    (folder / "bad.toml").write_text("steps = ")
+    return folder
+
+
+@pytest.fixture
+def invoke(folder, trained_model, monkeypatch):
+    """Runs a command in this process, on the model that is already traced."""
+    monkeypatch.chdir(folder)
+    for loader in ("load", "load_keras_model"):
+        monkeypatch.setattr(f"pgn_tf.cli.decoding.{loader}", lambda _: trained_model)
+
+    def run(command, *arguments):
+        return CliRunner().invoke(app, [*command.split(), *arguments], catch_exceptions=False).stdout.splitlines()
+
+    return run
+
+
+def test_the_demo_copies_unseen_names_over_grpc(tmp_path):
+    done = subprocess.run([*COMMAND, "demo", "--out", tmp_path], capture_output=True, text=True, check=True)
+    assert "synthetic" in done.stderr
+    assert len(re.findall(r"Copied: .*\[[A-Z][a-z]{7}\]", done.stdout)) == 5
+    assert (tmp_path / "models" / "pgn" / "1" / "saved_model.pb").is_file()
+
+
+def test_summarize_reads_standard_input_and_says_only_what_was_cut(folder, trained_model, unseen_pairs):
+    texts = [unseen_pairs[0][0], "", "中文\u2028still one line", "word " * 500]
+    done = subprocess.run(
+        [*COMMAND, "summarize", folder / "model.keras"],
+        input="\r\n".join(texts).encode(),
+        capture_output=True,
+        check=True,
+    )
+    assert done.stdout.decode().split("\n") == [*trained_model.summarize(texts), ""]
+    assert re.fullmatch(r"Sources cut to the model's \d+ tokens: 1\.\n", done.stderr.decode())
+
+
+def test_help_does_not_import_tensorflow():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--help"], capture_output=True, text=True
+    )
+    assert "--minutes" in re.sub(r"\x1b\[[\d;]*m", "", done.stdout)
+    assert "| tensorflow" not in re.sub(" +", " ", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train absent.jsonl --out new", "absent.jsonl"),
+        ("train empty.jsonl --out new", "empty.jsonl"),
+        ("train broken.jsonl --out new", "line 2"),
+        ("train pairs.jsonl.gz --out new --steps 0", "steps cannot be 0"),
+        ("train pairs.jsonl.gz --out new --config bad.toml", "bad.toml is not valid TOML"),
+        ("convert broken.jsonl --out new.jsonl", "line 2"),
+        ("summarize absent one.txt", "no model at absent"),
+        ("summarize one.txt one.txt", "neither a run folder"),
+        ("summarize model.keras one.txt --n-best 2", "needs --json"),
+        ("export . new", "neither a run folder"),
+        ("evaluate --predictions one.txt pairs.jsonl.gz", "1 lines, but the data has 40"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_leaves_nothing(folder, arguments, message):
+    before = set(folder.iterdir())
+    done = subprocess.run([*COMMAND, *arguments.split()], cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert message in done.stderr
+    assert set(folder.iterdir()) == before
+
+
+def test_json_keeps_the_records_fields_and_takes_the_options_of_python(invoke, trained_model, unseen_pairs):
+    flags = "--json --n-best 2 --min-length 5 --banned-words hires --banned-words leaves --prefix"
+    lines = [json.loads(line) for line in invoke(f"summarize model.keras pairs.jsonl.gz {flags}", "Just in:")]
+    options = {"n_best": 2, "min_length": 5, "banned_words": ["hires", "leaves"], "prefix": "Just in:"}
+    results = trained_model.decode([source for source, _ in unseen_pairs], **options)
+    assert [(line["id"], line["input_summary"]) for line in lines] == list(enumerate(t for _, t in unseen_pairs))
+    for line, result in zip(lines, results, strict=True):
+        assert [(entry["summary"], entry["score"]) for entry in line["n_best"]] == result.n_best
+        assert all(line["text"][slice(*token["span"])] == token["text"] for token in line["tokens"] if token["copied"])
+
+
+def test_sampling_flags(invoke, trained_model, unseen_pairs):
+    results = trained_model.sample([source for source, _ in unseen_pairs], temperature=2, seed=5)
+    assert invoke("summarize model.keras pairs.jsonl.gz --temperature 2 --seed 5") == [r.summary for r in results]
+
+
+def test_score(invoke, trained_model, unseen_pairs):
+    lines = [json.loads(line) for line in invoke("score model.keras pairs.jsonl.gz --json")]
+    assert [(line["tokens"], line["log_probs"], line["p_gen"]) for line in lines] == trained_model.score(unseen_pairs)
+
+
+def test_evaluate_gives_the_same_rouge_for_a_model_and_for_its_summaries(invoke, tmp_path):
+    (tmp_path / "summaries.txt").write_text("\n".join(invoke("summarize model.keras pairs.jsonl.gz --max-length 2")))
+    (from_model,) = map(json.loads, invoke("evaluate model.keras pairs.jsonl.gz --json --max-length 2"))
+    (from_file,) = map(
+        json.loads, invoke("evaluate pairs.jsonl.gz --json --predictions", str(tmp_path / "summaries.txt"))
+    )
+    assert 40 < from_model["rouge1"] == from_file["rouge1"] < 90
+    assert any("lead" in line.lower() for line in invoke("evaluate model.keras pairs.jsonl.gz"))
+
+
+def test_convert_inspect_and_explain(invoke, unseen_pairs, tmp_path):
+    invoke("convert pairs.jsonl.gz --out", str(tmp_path / "plain.jsonl"))
+    assert list(pgn_tf.read_pairs(tmp_path / "plain.jsonl")) == unseen_pairs
+    assert re.search(
+        r"dev pairs in train +40", "\n".join(invoke("inspect pairs.jsonl.gz --dev", str(tmp_path / "plain.jsonl")))
+    )
+    invoke("explain model.keras pairs.jsonl.gz --out", str(tmp_path / "page.html"))
+    assert unseen_pairs[-1][1].split()[0] in (tmp_path / "page.html").read_text()

@@ -1,0 +1,44 @@
+"""Tiny models with random weights, and batches for them."""
+
+import numpy as np
+
+from pgn_tf import ModelConfig, PointerGenerator, TrainingConfig
+from pgn_tf.text.vocabulary import END, PAD, Vocabulary
+
+SIZES = {"embedding_size": 6, "encoder_size": 5, "decoder_size": 7, "attention_size": 4}
+SYSTEMS = {
+    "attention": {"pointer": False, "coverage": False},
+    "pointer": {"coverage": False},
+    "coverage": {"coverage_weight": 0.7},
+    "see2017": {"wiring": "see2017"},
+    "follow": {"follow_copies": True},
+}
+
+
+def tiny_model(words="abcdefgh", generator_size=8, **settings):
+    """With the default words, ids 4 to 7 can be generated, 8 to 11 only copied, and 12 + position is unknown."""
+    config = ModelConfig(generator_size=generator_size, **SIZES | ModelConfig.pick(settings))
+    model = PointerGenerator(Vocabulary.of_words(words), config, TrainingConfig(**TrainingConfig.pick(settings)))
+    random = np.random.default_rng(0)
+    for variable in model.network.weights:
+        variable.assign(random.normal(0, 0.6, variable.shape))
+    return model
+
+
+def examples(pointer=True):
+    """Uneven lengths, repeated unknown words, a copy-only word, and a target that is unknown."""
+    unknown = (lambda position: 12 + position) if pointer else (lambda position: 0)
+    return [
+        ([4, 13, 9, 13, 5, 17, 4], [unknown(1), 9, 4, unknown(5), unknown(1), END]),
+        ([12, 6, 12], [0, unknown(0), 7, END]),
+        ([10], [10, END]),
+    ]
+
+
+def batch_of(pairs, spare=0):
+    def pad(rows):
+        width = max(map(len, rows)) + spare
+        return np.array([row + [PAD] * (width - len(row)) for row in [*rows, *[[]] * spare]], np.int32)
+
+    source, target = (pad(rows) for rows in zip(*pairs, strict=True))
+    return {"source": source, "features": np.zeros_like(source), "target": target}
