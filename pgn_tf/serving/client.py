@@ -107,14 +107,13 @@ class Client(Summarizer):
 
     def wait_until_ready(self, timeout: float = 60.0) -> int:
         """Waits for the server to start and load the model, and returns the version that answers."""
+        # GetModelStatus would not do: it ignores labels.
         request = GetModelMetadataRequest(model_spec=self._model_spec(self.version), metadata_field=["signature_def"])
         deadline = time.monotonic() + timeout
         while True:
             try:
-                # GetModelStatus would not do: it ignores labels.
-                return self._call(
-                    self._stub.GetModelMetadata, request, POLL_SECONDS + deadline - time.monotonic()
-                ).model_spec.version.value
+                patience = max(deadline - time.monotonic(), POLL_SECONDS)
+                return self._call(self._stub.GetModelMetadata, request, patience).model_spec.version.value
             except ServerError as error:
                 if error.code not in NOT_READY or time.monotonic() + POLL_SECONDS > deadline:
                     raise
@@ -130,15 +129,7 @@ class Client(Summarizer):
         self.close()
 
     def run_signature(self, signature: str, inputs: Arrays) -> Arrays:
-        return self.predict(signature, inputs, self.version)[0]
-
-    def predict(self, signature: str, inputs: Arrays, version: int | None) -> tuple[Arrays, int]:
-        """The outputs for one batch, and the version that gave them."""
-        request = wire.predict_request(signature, inputs, **self._model_spec(version))
-        response = self._call(self._stub.Predict, request, self.timeout)
-        if missing := set(OUTPUTS.get(signature, ())) - set(response.outputs):
-            raise self._error(StatusCode.FAILED_PRECONDITION, f"the reply has no {', '.join(sorted(missing))}")
-        return wire.to_arrays(response.outputs), response.model_spec.version.value
+        return self._predict(signature, inputs, self.version)[0]
 
     def score(self, pairs: Iterable[tuple[str, str]], *, batch_size: int = BATCH_SIZE) -> list[PairScore]:
         given = list(pairs)
@@ -157,6 +148,15 @@ class Client(Summarizer):
             if error.code is not StatusCode.NOT_FOUND or first.version == self.version:
                 raise
         return run(_OneVersion(self))
+
+    def _predict(self, signature: str, inputs: Arrays, version: int | None) -> tuple[Arrays, int | None]:
+        """The outputs for one batch, and the version that gave them."""
+        request = wire.predict_request(signature, inputs, **self._model_spec(version))
+        response = self._call(self._stub.Predict, request, self.timeout)
+        if missing := set(OUTPUTS.get(signature, ())) - set(response.outputs):
+            raise self._error(StatusCode.FAILED_PRECONDITION, f"the reply has no {', '.join(sorted(missing))}")
+        spec = response.model_spec
+        return wire.to_arrays(response.outputs), spec.version.value if spec.HasField("version") else version
 
     def _model_spec(self, version: int | None) -> dict[str, Any]:
         choice = {"version_label": self.label} if version is None else {"version": {"value": version}}
@@ -183,7 +183,7 @@ class _OneVersion(Summarizer):
         self.version = client.version
 
     def run_signature(self, signature: str, inputs: Arrays) -> Arrays:
-        outputs, self.version = self.client.predict(signature, inputs, self.version)
+        outputs, self.version = self.client._predict(signature, inputs, self.version)
         return outputs
 
 
@@ -196,12 +196,11 @@ def _channel(address: str, tls: bool | grpc.ChannelCredentials, retries: int) ->
         "maxBackoff": "1s",
         "backoffMultiplier": 2,
     }
-    methods = [
-        {"name": [{"service": "tensorflow.serving.PredictionService", "method": "Predict"}], "retryPolicy": policy}
-    ]
+    predict = {"service": "tensorflow.serving.PredictionService", "method": "Predict"}
+    methods = [{"name": [predict], "retryPolicy": policy}] if retries else []
     options = [
         *wire.LARGE_MESSAGES,
-        ("grpc.service_config", json.dumps({"methodConfig": methods if retries else []})),
+        ("grpc.service_config", json.dumps({"methodConfig": methods})),
         ("grpc.per_rpc_retry_buffer_size", 2**31 - 1),  # or a request of over 256 KiB is never sent again
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),  # or a server that is back goes unnoticed for up to two minutes

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from pgn_tf.config import DecodingOptions, ModelConfig
-from pgn_tf.errors import InputError, check_format_version
+from pgn_tf.errors import check_format_version
 
 FORMAT_VERSION = 1
 
@@ -41,8 +41,6 @@ class Description(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if not (folder / DESCRIPTION).is_file():
-            raise InputError(f"{folder} is not a whole export of pgn_tf: it has no {DESCRIPTION}.")
         fields = json.loads((folder / DESCRIPTION).read_bytes())
         check_format_version(f"The export {folder}", fields["format_version"], FORMAT_VERSION)
         return cls.model_validate(fields)

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
@@ -50,6 +49,7 @@ class Export(Summarizer):
             self.config = layout.Description.read(self.folder).model
             self.words = frozenset(json.loads((self.folder / layout.WORDS).read_bytes()))
             (meta_graph,) = SavedModel.FromString((self.folder / layout.GRAPH).read_bytes()).meta_graphs
+            self.signatures = {name: dict(meta_graph.signature_def)[name] for name in [*OUTPUTS, SCORE_SIGNATURE]}
             self._session = _restore(meta_graph, self.folder)
         except InputError:
             raise
@@ -57,7 +57,6 @@ class Export(Summarizer):
             raise InputError(
                 f"The export {self.folder} is damaged. Copy or export it again. ({error!s:.200})"
             ) from None
-        self.signatures = {name: meta_graph.signature_def[name] for name in [*OUTPUTS, SCORE_SIGNATURE]}
 
     def run_signature(self, signature: str, inputs: Arrays, timeout: float | None = None) -> Arrays:
         """After `timeout` seconds the search is interrupted with a `tf.errors.DeadlineExceededError`."""
@@ -70,44 +69,38 @@ class Export(Summarizer):
 
 
 def _version_folder(path: Path) -> Path:
-    if (path / layout.GRAPH).is_file():
-        return path
-    if versions := layout.versions(path):
-        return versions[max(versions)]
-    raise InputError(f"{path} is neither a run folder nor an export. `pgn-tf train` and `pgn-tf export` make those.")
+    versions = {} if (path / layout.GRAPH).exists() else layout.versions(path)
+    folder = versions[max(versions)] if versions else path
+    if not (folder / layout.DESCRIPTION).is_file():
+        raise InputError(
+            f"{path} is neither a run folder nor an export of pgn_tf: there is no {folder / layout.DESCRIPTION}."
+        )
+    return folder
 
 
 def _restore(meta_graph: tf.compat.v1.MetaGraphDef, folder: Path) -> tf.compat.v1.Session:
-    """Unlike `tf.saved_model.load`, this rebuilds no Python objects, and runs only the nodes that were checked."""
-    saver = meta_graph.saver_def
-    outputs = [tensor.name for entry in meta_graph.signature_def.values() for tensor in entry.outputs.values()]
-    ops = set(_ops_behind([saver.restore_op_name, *outputs], meta_graph.graph_def))
-    if refused := sorted(filter(_reaches_outside, ops)):
+    """Unlike `tf.saved_model.load`, this rebuilds no Python objects."""
+    graph_def, saver = meta_graph.graph_def, meta_graph.saver_def
+    _remove_call(graph_def, saver.save_tensor_name)  # every SavedModel can write its own variables to a file
+    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+    if refused := sorted(filter(_reaches_outside, {node.op for nodes in bodies for node in nodes})):
         raise InputError(f"Refused to load {folder}: its graph uses {', '.join(refused)}, which no export needs.")
 
     with tf.Graph().as_default() as graph:
-        tf.import_graph_def(meta_graph.graph_def, name="")
+        tf.import_graph_def(graph_def, name="")
     session = tf.compat.v1.Session(graph=graph)
-    session.run(saver.restore_op_name, {saver.filename_tensor_name: bytes(folder / layout.VARIABLES)})
-    session.run(meta_graph.signature_def[INITIALIZER].outputs[INITIALIZER].name)
+    fill_table = meta_graph.signature_def[INITIALIZER].outputs[INITIALIZER].name
+    session.run([saver.restore_op_name, fill_table], {saver.filename_tensor_name: bytes(folder / layout.VARIABLES)})
     return session
 
 
-def _ops_behind(tensors: list[str], graph_def: tf.compat.v1.GraphDef) -> Iterator[str]:
-    """The ops that computing `tensors` can run. The rest do not matter: every SavedModel also has ops that save it."""
-    nodes = {node.name: node for node in graph_def.node}
-    functions = {function.signature.name: function.node_def for function in graph_def.library.function}
-    wanted, pending = list(tensors), []
-    while wanted:
-        if node := nodes.pop(wanted.pop().lstrip("^").partition(":")[0], None):
-            wanted.extend(node.input)
-            pending.append(node)
-    while pending:
-        node = pending.pop()
-        yield node.op
-        called = [function.name for value in node.attr.values() for function in [value.func, *value.list.func]]
-        for name in [node.op, *called]:
-            pending.extend(functions.pop(name, ()))
+def _remove_call(graph_def: tf.compat.v1.GraphDef, output: str) -> None:
+    """Removes the node that gives `output`, and the function that it calls."""
+    functions = graph_def.library.function
+    (node,) = [node for node in graph_def.node if f"{node.name}:0" == output]
+    (function,) = [function for function in functions if function.signature.name == node.attr["f"].func.name]
+    graph_def.node.remove(node)
+    functions.remove(function)
 
 
 def _reaches_outside(op: str) -> bool:

@@ -4,19 +4,28 @@ from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from pgn_tf.signatures import Arrays
 
 # By default gRPC receives at most 4 MiB, which is about ten attention maps.
 LARGE_MESSAGES = [("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1)]
+FIELDS = {tf.string: "string_val", tf.float32: "float_val", tf.int32: "int_val", tf.bool: "bool_val"}
 
 
-def to_tensors(arrays: Arrays) -> dict[str, Any]:
-    return {name: tf.make_tensor_proto(array) for name, array in arrays.items()}
+def to_tensors(arrays: Arrays) -> dict[str, TensorProto]:
+    """`TensorProto`s with typed values, as the real server writes them. `tf.make_tensor_proto` would pack bytes."""
+    tensors = {}
+    for name, array in arrays.items():
+        dtype = tf.as_dtype(array.dtype)
+        shape = {"dim": [{"size": size} for size in array.shape]}
+        values = {FIELDS[dtype]: array.ravel().tolist()}
+        tensors[name] = TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape, **values)
+    return tensors
 
 
-def to_arrays(tensors: Mapping[str, Any]) -> Arrays:
+def to_arrays(tensors: Mapping[str, TensorProto]) -> Arrays:
     return {name: tf.make_ndarray(tensor) for name, tensor in tensors.items()}
 
 
