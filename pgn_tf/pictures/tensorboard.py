@@ -42,7 +42,7 @@ class TensorBoard(keras.callbacks.Callback):
         examples: how many pairs are pictured.
         rouge_pairs: how many pairs are scored; by default 8 to 200, fewer for a larger model or longer summaries.
         interval: seconds between two points of the training curves. A point is the mean since the one before.
-        time_share: an epoch gets no ROUGE or pictures while logging has taken more than this share of the time.
+        time_share: an epoch gets no ROUGE or pictures while logging has taken more than this share of training time.
 
     Example:
         model.fit(model.dataset(pairs), epochs=3, callbacks=[TensorBoard("logs", dev_pairs)])
@@ -68,7 +68,7 @@ class TensorBoard(keras.callbacks.Callback):
         self.rouge_pairs = rouge_pairs
         self.interval = interval
         self.time_share = time_share
-        self.seconds_spent = 0.0  # on logging, in the latest `fit`
+        self.seconds_logging = self.seconds_training = 0.0  # over every `fit` that had this callback
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
         # Only the chief has writers. It reads its own copy of the variables, so it starts no collective op.
@@ -76,11 +76,11 @@ class TensorBoard(keras.callbacks.Callback):
         chief = strategy.cluster_resolver is None or strategy.extended.should_save_summary
         runs = ("train", "dev") if chief else ()
         self._writers = {run: tf.summary.create_file_writer(str(self.log_dir / run), max_queue=100) for run in runs}
-        self._began, self.seconds_spent = time.monotonic(), 0.0
         self._sampled_step: int | None = None
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
-        self._plotted = self._latest = _Reading(0, {}, time.monotonic())
+        self._epoch_began = time.monotonic()
+        self._plotted = self._latest = _Reading(0, {}, self._epoch_began)
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         self._latest = _Reading(batch + 1, logs or {}, time.monotonic())
@@ -88,12 +88,13 @@ class TensorBoard(keras.callbacks.Callback):
             self._log_recent_steps()
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        self.seconds_training += time.monotonic() - self._epoch_began
         self._log_recent_steps()
         if self._writers:
             with self._writing("dev"):
                 dev = {name[4:]: value for name, value in (logs or {}).items() if name.startswith("val_")}
                 _scalars("model", dev)
-        if self.seconds_spent <= self.time_share * (time.monotonic() - self._began):
+        if self.seconds_logging <= self.time_share * self.seconds_training:
             self._log_sample()
 
     def on_train_end(self, logs: Logs | None = None) -> None:
@@ -140,7 +141,7 @@ class TensorBoard(keras.callbacks.Callback):
         return min(max(SAMPLE_PRODUCTS // products, FEWEST_PAIRS), MOST_PAIRS)
 
     def _step(self) -> int:
-        return int(self.model.optimizer.iterations)
+        return int(self.model.optimizer.iterations.numpy())
 
     @contextmanager
     def _writing(self, run: str) -> Iterator[None]:
@@ -148,7 +149,7 @@ class TensorBoard(keras.callbacks.Callback):
         start = time.monotonic()
         with self._writers[run].as_default(self._step()):  # which flushes at its end
             yield
-        self.seconds_spent += time.monotonic() - start
+        self.seconds_logging += time.monotonic() - start
 
 
 def _scalars(group: str, values: Logs) -> None:
