@@ -98,7 +98,7 @@ class Client(Summarizer):
             raise InputError(
                 f"Cannot read {url}: write grpc://host:port/name, and perhaps /versions/NUMBER or /labels/LABEL."
             )
-        named = {
+        named: dict[str, Any] = {
             "tls": bool(parts["tls"]),
             "version": parts["version"] and int(parts["version"]),
             "label": parts["label"] and unquote(parts["label"]),
