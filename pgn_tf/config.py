@@ -59,7 +59,6 @@ class ModelConfig(Settings):
     coverage_weight: float = Field(1.0, ge=0, description="Weight of the coverage loss.")
     source_features: bool = Field(False, description="Tell the encoder each token's casing, count and place.")
     follow_copies: bool = Field(False, description="Tell the attention which word follows the one just copied.")
-    word_dropout: float = Field(0.0, ge=0, lt=1, description="Share of a pair's words that are read as unknown.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
 
 
@@ -69,7 +68,7 @@ class TrainingConfig(Settings):
     seed: int = Field(0, ge=0, lt=2**31, description="Seeds the weights, the order of the data and dropout.")
     batch_size: int = Field(32, ge=1, le=65_536, description="Pairs in a step, over all devices.")
     optimizer: Literal["adam", "adagrad"] = Field("adam", description="The optimizer.")
-    learning_rate: float = Field(0.003, gt=0, description="The highest learning rate.")
+    learning_rate: float = Field(0.006, gt=0, description="The highest learning rate.")
     schedule: Literal["decay", "constant"] = Field("decay", description="'decay' warms up, then ends at the budget.")
     clip_norm: float = Field(2.0, gt=0, description="Greatest global norm of a gradient.")
     gradient_accumulation_steps: int = Field(1, ge=1, description="Steps whose gradients make one update.")
@@ -134,6 +133,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decoder_size": 256,
         "attention_size": 512,
         "coverage": True,
+        "source_features": False,
+        "follow_copies": False,
         "dropout": 0.0,
         "batch_size": 16,
         "optimizer": "adagrad",

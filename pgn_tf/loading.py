@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pgn_tf.errors import InputError
+from pgn_tf.run_folder import RunFolder
 from pgn_tf.summarizer import Summarizer
-from pgn_tf.training.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from pgn_tf.model import PointerGenerator

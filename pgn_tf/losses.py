@@ -30,7 +30,9 @@ def attention_on(ids: tf.Tensor, source_ids: tf.Tensor, attention: tf.Tensor) ->
 
 def coverage_loss(attention: tf.Tensor) -> tf.Tensor:
     """sum_i min(a_ti, cov_ti): [batch, steps, source] to [batch, steps]."""
-    return tf.reduce_sum(tf.minimum(attention, tf.cumsum(attention, axis=1, exclusive=True)), 2)
+    steps = tf.range(tf.shape(attention)[1])
+    coverage = tf.cast(steps[:, None] > steps, attention.dtype) @ attention  # far faster than tf.cumsum
+    return tf.reduce_sum(tf.minimum(attention, coverage), 2)
 
 
 def mean_over_steps(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:

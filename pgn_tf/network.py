@@ -31,7 +31,6 @@ class Network(keras.layers.Layer):
         self.embeddings = self.add_weight(
             (config.vocabulary_size, width), keras.initializers.RandomNormal(stddev=0.1), name="embeddings"
         )
-        self.word_dropout = config.word_dropout
         self.features = FeatureEmbedding(GROUP_SIZES, width, dtype=policy) if config.source_features else None
         self.encoder = Encoder(config.encoder_size, config.decoder_size, bridge, dtype=policy)
         self.cell = PointerGeneratorCell(
@@ -79,11 +78,7 @@ class Network(keras.layers.Layer):
             return tf.nn.experimental.stateless_dropout(values, self.dropout, tf.random.fold_in(seed, site))
 
         previous = tf.pad(target[:, :-1], [[0, 0], [1, 0]], constant_values=START)
-        ids = tf.concat([source, previous], 1)
-        if training and self.word_dropout:
-            chance = tf.random.stateless_uniform([tf.shape(ids)[0], 251], tf.random.fold_in(seed, 3))
-            ids = tf.where((tf.gather(chance, ids % 251, batch_dims=1) < self.word_dropout) & (ids > 100), UNKNOWN, ids)
-        embedded = drop(self.embed(ids), 0)
+        embedded = drop(self.embed(tf.concat([source, previous], 1)), 0)
         source_inputs, inputs = tf.split(embedded, [tf.shape(source)[1], tf.shape(target)[1]], 1)
         mask = source != PAD
         states, *first = self.encoder(self._with_features(source_inputs, features), mask=mask, training=training)

@@ -81,7 +81,7 @@ class Reference:
 
             p_gen = sigmoid(self.dense(layer.gate, context, s, y))[0] if config.pointer else 1.0
             p = np.zeros(config.vocabulary_size + len(source))
-            p[: config.generator_size] = p_gen * softmax(self.dense(generator, output))
+            p[: config.generator_size] = p_gen * softmax(np.append(output, 1) @ self[generator.kernel])
             np.add.at(p, source, (1 - p_gen) * a)
             yield p, a, p_gen, np.minimum(a, coverage).sum()
             coverage = coverage + a

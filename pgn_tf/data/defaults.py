@@ -42,7 +42,7 @@ def plan(pairs: Pairs, given: Mapping[str, Any], words: Sequence[str] | None = N
     if start.splitting == "whitespace":
         _refuse_unsegmented(profile)
 
-    settings = _rules(profile) | dict(given)
+    settings = _rules(profile, start, given) | dict(given)
     if "vocabulary_size" not in given:
         least = settings["vocabulary_size"] if words is None else len(SPECIAL_TOKENS) + len(words)
         settings["vocabulary_size"] = max(least, settings["generator_size"])
@@ -59,13 +59,14 @@ def plan(pairs: Pairs, given: Mapping[str, Any], words: Sequence[str] | None = N
     return Plan(vocabulary, config, training, decoding, profile)  # type: ignore[arg-type]
 
 
-def _rules(profile: Profile) -> dict[str, Any]:
+def _rules(profile: Profile, start: ModelConfig, given: Mapping[str, Any]) -> dict[str, Any]:
     def words_seen(counts: Counter[bytes], times: int) -> int:
         return len(SPECIAL_TOKENS) + max(1, sum(count >= times for count in counts.values()))
 
     copies = Counter({position: count for position, count in profile.copy_positions.items() if position >= 0})
     last_useful = quantile(copies, 0.98) + 1 if copies else 0
-    typical_target = quantile(profile.target_lengths, 0.5)
+    long_summaries = quantile(profile.target_lengths, 0.5) >= 30
+    adam_rate = TrainingConfig().learning_rate * min(1, ModelConfig().decoder_size / start.decoder_size)
     return {
         # Reading on costs time and adds little once nearly every word that summaries copy has appeared.
         "max_source_length": min(_round_up(max(last_useful, 128), 16), ModelConfig().max_source_length),
@@ -73,8 +74,13 @@ def _rules(profile: Profile) -> dict[str, Any]:
         # Rarer words stay unknown, which is how the model learns to copy words that it has never seen.
         "vocabulary_size": min(_round_up(words_seen(profile.pairs_with, 5), 32), 30_000),
         "generator_size": min(_round_up(words_seen(profile.targets_with, 10), 32), 2048),
+        # A one-sentence summary hardly repeats itself, and there the coverage loss costs about 2 ROUGE-1.
+        "coverage": long_summaries or "coverage_weight" in given,
+        "source_features": True,
+        "follow_copies": start.pointer,
+        "learning_rate": 0.15 if given.get("optimizer") == "adagrad" else adam_rate,
         "dropout": 0.2 if profile.pairs < 10_000 else 0.1,
-        "min_length": quantile(profile.target_lengths, 0.1 if typical_target < 30 else 0.4),
+        "min_length": quantile(profile.target_lengths, 0.4 if long_summaries else 0.1),
         "length_penalty": 1.0,
         "no_repeat_ngram": 3,
     }

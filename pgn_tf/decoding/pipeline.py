@@ -27,7 +27,7 @@ Tensors = dict[str, tf.Tensor]
 Search = Callable[..., Hypotheses]
 
 TEXT_SPEC = {"text": tf.TensorSpec([None], tf.string, "text")}
-DECODE_SPEC = TEXT_SPEC | {name: tf.TensorSpec([None], tf.constant(unset).dtype, name) for name, unset in UNSET.items()}
+DECODE_SPEC = TEXT_SPEC | {name: tf.TensorSpec([None], unset.dtype, name) for name, unset in UNSET.items()}
 SCORE_SPEC = TEXT_SPEC | {"target": tf.TensorSpec([None], tf.string, "target")}
 XLA_SOURCE_STEP = 64  # XLA compiles for each shape, so sources are padded to a multiple of this
 
@@ -134,7 +134,8 @@ class Pipeline:
         best = run(source_ids, features, options, Sizes.of(options))
         steps = tf.maximum(tf.reduce_max(best.lengths), 1)
         tokens, log_probs, gates = (values[:, :, :steps] for values in (best.tokens, best.log_probs, best.gates))
-        return Hypotheses(*best[:3], tokens, log_probs, gates, best.attention[:, :, :steps, :width])
+        attention = best.attention[:, :, :steps, :width]
+        return best._replace(tokens=tokens, log_probs=log_probs, gates=gates, attention=attention)
 
     def _read(self, texts: tf.Tensor) -> tuple[Tokens, tf.Tensor]:
         source = self.tokenizer(texts, self.config.max_source_length)

@@ -1,5 +1,6 @@
 """Bahdanau attention that knows what it has already read."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -50,7 +51,7 @@ class CoverageAttention(keras.layers.Layer):
         self.key_projection = keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy)
         self.query_projection = keras.layers.Dense(units, dtype=self.dtype_policy)
 
-    def build(self, query_shape: tuple[int, ...], values_shape: tuple[int, ...]) -> None:
+    def build(self, query_shape: Sequence[Any], values_shape: Sequence[Any]) -> None:
         self.key_projection.build((None, values_shape[-1]))
         self.query_projection.build((None, query_shape[-1]))
         self.v = self.add_weight((self.units,), "glorot_uniform", name="v")

@@ -1,5 +1,6 @@
 """The bidirectional LSTM that reads the source."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -31,8 +32,8 @@ class Encoder(keras.layers.Layer):
         self.hidden_bridge = keras.layers.Dense(decoder_units, bridge_activation, dtype=self.dtype_policy)
         self.cell_bridge = keras.layers.Dense(decoder_units, bridge_activation, dtype=self.dtype_policy)
 
-    def build(self, inputs_shape: tuple[int, ...]) -> None:
-        def both_directions(name: str, shape: tuple[int, ...], initializer: Any) -> list[keras.Variable]:
+    def build(self, inputs_shape: Sequence[Any]) -> None:
+        def both_directions(name: str, shape: Sequence[Any], initializer: Any) -> list[keras.Variable]:
             return [self.add_weight(shape, initializer, name=f"{side}_{name}") for side in ("forward", "backward")]
 
         self.kernels = both_directions("kernel", (inputs_shape[-1], 4 * self.units), "glorot_uniform")
@@ -67,7 +68,7 @@ class Encoder(keras.layers.Layer):
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> list[tf.Tensor | None]:
         return [previous_mask, None, None]
 
-    def compute_output_shape(self, inputs_shape: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+    def compute_output_shape(self, inputs_shape: Sequence[Any]) -> tuple[Sequence[Any], ...]:
         state = (inputs_shape[0], self.decoder_units)
         return (*inputs_shape[:2], 2 * self.units), state, state
 

@@ -1,5 +1,6 @@
 """The softmax over the words that can be written without copying."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -10,39 +11,25 @@ CHUNK_ROWS = 64  # scored at a time, so that memory does not grow with the batch
 
 @keras.saving.register_keras_serializable("pgn_tf")
 class Generator(keras.layers.Layer):
-    """The logits of P_voc = softmax(W_o o_t + b_o): [..., width] to [..., size], in full precision."""
+    """The logits of P_voc = softmax(W_o o_t + b_o): [..., width] to [..., size], in full precision.
+
+    `kernel` is W_o with b_o as its last row, which spares a pass over the model's largest array.
+    """
 
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.size = size
 
-    def build(self, inputs_shape: tuple[int, ...]) -> None:
-        self.kernel = self.add_weight((inputs_shape[-1], self.size), "glorot_uniform", name="kernel")
-        self.bias = self.add_weight((self.size,), "zeros", name="bias")
+    def build(self, inputs_shape: Sequence[Any]) -> None:
+        self.kernel = self.add_weight((inputs_shape[-1] + 1, self.size), "glorot_uniform", name="kernel")
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return self._logits(inputs, *self._weights())
+        return tf.cast(_with_ones(inputs) @ tf.cast(self.kernel, inputs.dtype), self.variable_dtype)
 
     def log_prob(self, inputs: tf.Tensor, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """log P_voc(ids), [rows], for `inputs` [rows, width]. Training keeps one [rows, size] array, not four."""
-
-        @tf.custom_gradient
-        def with_gradient(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> Any:
-            log_probs, exps, totals = _softmax_parts(self._logits(inputs, kernel, bias), ids)
-
-            def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-                # d_logits = scale * errors. Each row's scale goes on the small side of the products.
-                targets = tf.stack([tf.range(tf.size(ids)), ids], 1)
-                errors, scale = tf.tensor_scatter_nd_sub(exps, targets, totals), (-upstream / totals)[:, None]
-                if errors.dtype != inputs.dtype:  # only their product is in float16's range
-                    errors, scale = tf.cast(errors * scale, inputs.dtype), tf.ones_like(scale, inputs.dtype)
-                d_inputs = scale * tf.matmul(errors, kernel, transpose_b=True)
-                return d_inputs, tf.transpose(scale * inputs) @ errors, (tf.transpose(scale) @ errors)[0]
-
-            return log_probs, gradient
-
+        """log P_voc(ids), [rows], for `inputs` [rows, width]."""
         if training:
-            return with_gradient(inputs, *self._weights())
+            return _log_prob(_with_ones(inputs), tf.cast(self.kernel, inputs.dtype), ids, self.variable_dtype)
         rows = tf.size(ids)
         spare = -rows % CHUNK_ROWS
         chunks = (
@@ -57,17 +44,15 @@ class Generator(keras.layers.Layer):
         )
         return tf.reshape(log_probs, [-1])[:rows]
 
-    def _weights(self) -> tuple[tf.Tensor, tf.Tensor]:
-        return tf.cast(self.kernel, self.compute_dtype), tf.cast(self.bias, self.compute_dtype)
-
-    def _logits(self, inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-        return tf.cast(tf.nn.bias_add(inputs @ kernel, bias), self.variable_dtype)
-
     def compute_output_spec(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
         return keras.KerasTensor((*inputs.shape[:-1], self.size), self.variable_dtype)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"size": self.size}
+
+
+def _with_ones(inputs: tf.Tensor) -> tf.Tensor:
+    return tf.concat([inputs, tf.ones_like(inputs[..., :1])], -1)
 
 
 def _softmax_parts(logits: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -78,3 +63,25 @@ def _softmax_parts(logits: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
         exps = tf.exp(logits - top[:, None])
     totals = tf.reduce_sum(exps, 1)
     return chosen - tf.math.log(totals), exps, totals
+
+
+def _log_prob(inputs: tf.Tensor, kernel: tf.Tensor, ids: tf.Tensor, dtype: str) -> tf.Tensor:
+    """With a gradient that needs one [rows, size] array in all, where automatic differentiation makes four."""
+
+    @tf.custom_gradient
+    def with_gradient(inputs: tf.Tensor, kernel: tf.Tensor) -> Any:
+        log_probs, exps, totals = _softmax_parts(tf.cast(inputs @ kernel, dtype), ids)
+
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            # d_logits = upstream * (one_hot(ids) - exps / totals). Each row's factors go on the products' small
+            # side, and the one-hot part is a gather and a scatter.
+            numerators, scale = tf.cast(exps, inputs.dtype), tf.cast(-upstream / totals, inputs.dtype)[:, None]
+            upstream = tf.cast(upstream, inputs.dtype)[:, None]
+            places = tf.stack(tf.meshgrid(tf.range(kernel.shape[0]), ids), 2)  # [rows, width, 2]
+            d_inputs = scale * tf.matmul(numerators, kernel, transpose_b=True) + upstream * tf.gather_nd(kernel, places)
+            d_kernel = tf.matmul(scale * inputs, numerators, transpose_a=True)
+            return d_inputs, tf.tensor_scatter_nd_add(d_kernel, places, upstream * inputs)
+
+        return log_probs, gradient
+
+    return with_gradient(inputs, kernel)

@@ -1,5 +1,6 @@
 """The decoder's one step, behind training, scoring and search."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -77,7 +78,7 @@ class PointerGeneratorCell(keras.layers.Layer):
         self.follow_copies = follow_copies
         self.attention = CoverageAttention(attention_units or units, use_coverage, dtype=self.dtype_policy)
 
-    def build(self, inputs_shape: tuple[int, ...], values_shape: tuple[int, ...]) -> None:
+    def build(self, inputs_shape: Sequence[Any], values_shape: Sequence[Any]) -> None:
         def dense(inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:
             layer = keras.layers.Dense(outputs, activation, dtype=self.dtype_policy)
             layer.build((None, inputs))
@@ -97,7 +98,7 @@ class PointerGeneratorCell(keras.layers.Layer):
             self.follow = dense(query, 1)
             self.follow.bias.assign([0.5])
 
-    def first_state(self, memory: Memory, initial_state: tuple[tf.Tensor, tf.Tensor] | None = None) -> CellState:
+    def first_state(self, memory: Memory, initial_state: Sequence[tf.Tensor] | None = None) -> CellState:
         def zeros(width: int) -> tf.Tensor:
             return tf.zeros([tf.shape(memory.values)[0], width], self.compute_dtype)
 
@@ -143,7 +144,7 @@ class PointerGeneratorCell(keras.layers.Layer):
         self,
         inputs: tf.Tensor,
         values: tf.Tensor,
-        initial_state: tuple[tf.Tensor, tf.Tensor] | None = None,
+        initial_state: Sequence[tf.Tensor] | None = None,
         values_mask: tf.Tensor | None = None,
         occurrences: tf.Tensor | None = None,
         training: bool = False,

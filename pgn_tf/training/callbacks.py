@@ -11,8 +11,8 @@ import keras
 import rich.progress
 from rich.console import Console
 
+from pgn_tf.run_folder import Progress, RunFolder
 from pgn_tf.training.distribution import Workers
-from pgn_tf.training.run_folder import Progress, RunFolder
 from pgn_tf.training.schedule import Schedule
 
 CHECKPOINT_SECONDS = 60
@@ -109,7 +109,7 @@ class ProgressBar(keras.callbacks.Callback):
             disable=not console.is_terminal,
         )
         has_budget = schedule.options.steps or schedule.options.minutes
-        self._task = self.bar.add_task("Tracing", total=1 if has_budget else None, completed=schedule.used(progress))
+        self._task = self.bar.add_task("Tracing", total=1 if has_budget else None)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._began = time.monotonic()

@@ -12,7 +12,7 @@ from pgn_tf.model import PointerGenerator
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
 
 ARCHITECTURE = {
-    *("splitting", "fold_case", "wiring", "pointer"),
+    *("splitting", "fold_case", "wiring", "pointer", "source_features", "follow_copies"),
     *("embedding_size", "encoder_size", "decoder_size", "attention_size"),
 }
 SPECIALS = len(SPECIAL_TOKENS)
@@ -32,16 +32,17 @@ def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any]) -> 
     config = plan.config.replace(generator_size=SPECIALS + len(generated))
     model = PointerGenerator(vocabulary, config, plan.training, plan.decoding)
 
-    model.network.encoder.set_weights(base.network.encoder.get_weights())
-    model.network.cell.set_weights(base.network.cell.get_weights())
+    for part in ("features", "encoder", "cell"):
+        if (layer := getattr(base.network, part)) is not None:
+            getattr(model.network, part).set_weights(layer.get_weights())
     # A new word starts out as the unknown token that it has been so far, and as unlikely to be generated.
     old_ids = {entry.word: index for index, entry in enumerate(old, SPECIALS)}
     rows = [*range(SPECIALS), *(old_ids.get(entry.word, UNKNOWN) for entry in vocabulary.entries)]
     model.network.embeddings.assign(base.network.embeddings.numpy()[rows])
-    kernel, bias = base.network.generator.get_weights()
-    added = model.config.generator_size - len(bias)
-    model.network.generator.set_weights(
-        [np.pad(kernel, [(0, 0), (0, added)], "mean"), np.pad(bias, (0, added), "minimum")]
+    kernel = base.network.generator.kernel.numpy()
+    added = [(0, 0), (0, model.config.generator_size - base.config.generator_size)]
+    model.network.generator.kernel.assign(
+        np.concatenate([np.pad(kernel[:-1], added, "mean"), np.pad(kernel[-1:], added, "minimum")])
     )
     return model
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pgn_tf.config import RunOptions, TrainingConfig
-from pgn_tf.training.run_folder import Progress
+from pgn_tf.run_folder import Progress
 
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.5  # the rate falls in a straight line over this last part of the budget

@@ -13,8 +13,8 @@ from pgn_tf.config import PRESETS, DecodingOptions, ModelConfig, TrainingConfig
 from pgn_tf.data.vocabulary_file import read_words
 from pgn_tf.errors import InputError
 from pgn_tf.model import PointerGenerator
+from pgn_tf.run_folder import RunFolder
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, Vocabulary
-from pgn_tf.training.run_folder import RunFolder
 
 DECODER = "decoder/attention_decoder"
 GATE = f"{DECODER}/calculate_pgen/Linear"
@@ -25,7 +25,7 @@ class Source(NamedTuple):
     """Where one of our variables comes from."""
 
     variable: keras.Variable
-    name: str
+    names: tuple[str, ...] | str  # several are stacked as rows
     arrange: Callable[[np.ndarray], np.ndarray] = np.asarray
     offset: Any = 0.0  # added to the weights, and not to their Adagrad accumulators
 
@@ -104,20 +104,19 @@ def import_checkpoint(prefix: Path, vocabulary_file: Path, out: Path, python3: b
 
 def _copy_weights(checkpoint: Checkpoint, model: PointerGenerator) -> None:
     accumulators = dict(zip(map(id, model.trainable_variables), model.optimizer.variables[2:], strict=True))
-    for variable, name, arrange, offset in _sources(model):
+    for variable, given, arrange, offset in _sources(model):
+        names = (given,) if isinstance(given, str) else given
+        where, parts = f"{checkpoint.prefix}: seq2seq/{names[0]}", [checkpoint[name] for name in names]
         try:
-            weights = arrange(checkpoint[name]).reshape(variable.shape) + offset
-        except InputError:
-            raise
+            weights = arrange(np.vstack(parts)).reshape(variable.shape) + offset
         except ValueError:
-            raise InputError(
-                f"{checkpoint.prefix}: seq2seq/{name} has a shape that the 2017 code never gives."
-            ) from None
+            raise InputError(f"{where} has a shape that the 2017 code never gives.") from None
         if not np.isfinite(weights).all():
-            raise InputError(f"{checkpoint.prefix}: seq2seq/{name} holds NaN or infinity. Use an earlier checkpoint.")
+            raise InputError(f"{where} holds NaN or infinity. Use an earlier checkpoint.")
         variable.assign(weights)
-        if f"{name}/Adagrad" in checkpoint:
-            accumulators[id(variable)].assign(arrange(checkpoint[f"{name}/Adagrad"]).reshape(variable.shape))
+        if all(f"{name}/Adagrad" in checkpoint for name in names):
+            sums = np.vstack([checkpoint[f"{name}/Adagrad"] for name in names])
+            accumulators[id(variable)].assign(arrange(sums).reshape(variable.shape))
 
 
 def _sources(model: PointerGenerator) -> list[Source]:
@@ -147,8 +146,7 @@ def _sources(model: PointerGenerator) -> list[Source]:
         Source(attention.v, f"{DECODER}/v"),
         # It reads [hidden ; context], and ours [context ; hidden].
         *linear(cell.output_projection, f"{DECODER}/AttnOutputProjection/Linear", lambda w: np.roll(w, -hidden, 0)),
-        Source(network.generator.kernel, "output_projection/w"),
-        Source(network.generator.bias, "output_projection/v"),
+        Source(network.generator.kernel, ("output_projection/w", "output_projection/v")),
     ]
     for side, direction in enumerate(("fw", "bw")):
         name = f"encoder/bidirectional_rnn/{direction}/lstm_cell"

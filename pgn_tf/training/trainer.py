@@ -18,10 +18,10 @@ from pgn_tf.data.vocabulary_file import read_words
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load_keras_model
 from pgn_tf.model import PointerGenerator
+from pgn_tf.run_folder import RunFolder
 from pgn_tf.training import fine_tuning, word_vectors
 from pgn_tf.training.callbacks import ProgressBar, Steward
 from pgn_tf.training.distribution import Workers, default_strategy
-from pgn_tf.training.run_folder import RunFolder
 from pgn_tf.training.schedule import Schedule, evaluation_interval
 from pgn_tf.training.split import Split, split
 
@@ -74,7 +74,9 @@ def _create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, A
         model = fine_tuning.extended(base, data.train, given)
         console.print(f"Fine-tuning {options.init} with {len(model.vocabulary) - len(base.vocabulary):,} new words.")
     else:
-        width = {"embedding_size": word_vectors.vector_size(options.word_vectors)} if options.word_vectors else {}
+        width: dict[str, Any] = (
+            {"embedding_size": word_vectors.vector_size(options.word_vectors)} if options.word_vectors else {}
+        )
         words = (
             read_words(options.vocab, given.get("vocabulary_size", ModelConfig().vocabulary_size)).words
             if options.vocab

@@ -31,7 +31,7 @@ def write_checkpoint(folder, pointer=True, coverage=True):
 
     random = np.random.default_rng(0)
     weights = {name: random.normal(0, 0.6, shape).astype("float32") for name, shape in shapes.items()}
-    saved = weights | {"output_projection/v/Adagrad": np.full(size, 7, "float32")}
+    saved = weights | {f"{name}/Adagrad": np.full(shape, 7, "float32") for name, shape in shapes.items()}
     names = [f"seq2seq/{name}" for name in saved]
     tf.raw_ops.SaveV2(
         prefix=str(folder / "model.ckpt-9"),
@@ -98,7 +98,7 @@ def test_an_imported_run_trains_on_with_its_accumulators_and_gains_coverage(tmp_
     pgn_tf.train([("a b x", "x a")] * 5, tmp_path / "run", steps=3, coverage=True, quiet=True, tensorboard=False)
     model = load_keras_model(tmp_path / "run", compile=True)
     assert model.network.cell.attention.w_c.numpy().any()
-    assert model.optimizer.variables[-1].numpy().min() >= 7
+    assert sum(sums.numpy().min() < 7 for sums in model.optimizer.variables[2:]) == 1  # w_c is new
 
 
 def test_a_mismatch_is_named_and_nothing_is_written(tmp_path):

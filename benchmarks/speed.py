@@ -1,0 +1,73 @@
+"""Training and decoding speed beside OpenNMT-py 2.3.0, on the same work, taking turns on one machine."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from workloads import WORKLOADS
+
+HERE = Path(__file__).resolve().parent
+PEER_PACKAGES = ["torch==2.13.0", "OpenNMT-py==2.3.0"]  # in this order, or the second picks another torch
+PEER_ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}  # it reads only the checkpoint that it has just written
+
+
+def peer_python(folder: Path) -> Path:
+    python, installed = folder.resolve() / "bin" / "python", folder / "installed"
+    if not installed.exists():
+        print(f"Installing the peer in {folder}.", file=sys.stderr)
+        venv.create(folder, with_pip=True)
+        for package in PEER_PACKAGES:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", package], check=True)
+        installed.touch()
+    return python
+
+
+def measure(python: Path | str, script: str, *arguments: object) -> dict[str, Any]:
+    command = [str(part) for part in (python, HERE / script, *arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | PEER_ENVIRONMENT)
+    if done.returncode or "Traceback" in done.stderr:  # the peer prints a failed step's error and goes on
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def row(workload: str, texts: int, peer: Path, scratch: Path, rounds: int) -> dict[str, Any]:
+    sides = {"": (sys.executable, "speed_ours.py"), "peer_": (peer, "speed_peer.py")}
+    runs: dict[str, list[dict[str, Any]]] = {side: [] for side in sides}
+    for _ in range(rounds):
+        for side, program in sides.items():
+            runs[side].append(measure(*program, workload, scratch / f"{side}{workload}", texts))
+    job = {0: "a training step", 1: "1 text"}.get(texts, f"a text in {texts}")
+    return {
+        "name": f"{workload}, {job}",
+        **{f"{side}seconds": median(s for run in runs[side] for s in run["seconds"]) for side in sides},
+        **{f"{side}peak_mb": round(median(run["peak_mb"] for run in runs[side])) for side in sides},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", type=Path, help="write the six rows here")
+    parser.add_argument("--rounds", type=int, default=1, help="turns that each side takes at each row")
+    parser.add_argument("--peer", type=Path, default=Path.home() / ".cache" / "pgn-tf" / "opennmt-py")
+    arguments = parser.parse_args()
+    peer, rows = peer_python(arguments.peer), []
+    jobs = [(name, 0) for name in WORKLOADS] + [(name, n) for name, work in WORKLOADS.items() for n in (1, work.batch)]
+    print(f"{'':28}{'seconds':>9}{'peer':>9}{'ratio':>7}{'MB':>7}{'peer':>7}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for workload, texts in jobs:
+            rows.append(row(workload, texts, peer, Path(scratch), arguments.rounds))
+            name, ours, theirs, our_peak, their_peak = rows[-1].values()
+            print(f"{name:28}{ours:9.4f}{theirs:9.4f}{theirs / ours:7.2f}{our_peak:7}{their_peak:7}", flush=True)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(rows, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
