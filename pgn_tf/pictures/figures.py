@@ -89,8 +89,10 @@ class _HeatMap:
             self._gates()
             image = self._grid().imshow(values[:MAX_ROWS, self.columns], scale.colors, scale.norm)
             self._strip().imshow(values.max(0, keepdims=True), scale.colors, scale.norm)
-            bar = {"location": "bottom", "format": "%g", "ticks": scale.ticks, "extend": scale.extend}
-            self.figure.colorbar(image, self._axes(self.side, self.below, SIDE, 1), extendfrac=0.3, **bar)
+            bar = self._axes(self.side, self.below, SIDE, 1)
+            self.figure.colorbar(
+                image, bar, location="bottom", format="%g", ticks=scale.ticks, extend=scale.extend, extendfrac=0.3
+            )
             canvas = FigureCanvasAgg(self.figure)
             canvas.draw()
         return np.array(canvas.buffer_rgba())[..., :3]

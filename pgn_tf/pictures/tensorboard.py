@@ -22,7 +22,8 @@ Logs = Mapping[str, float]
 
 # The ROUGE sample's size depends on the model and not on the clock, so a resumed run continues the same curve.
 FEWEST_PAIRS, MOST_PAIRS = 8, 200
-SAMPLE_PRODUCTS = 4 * 10**9  # multiplications in the generator, which take about a second with the rest of the search
+SAMPLE_WORK = 10**10  # in the generator's multiplications: about a second of searching on a CPU
+ATTENTION_WORK = 30  # roughly how many of those one tanh of the attention costs
 
 
 class _Reading(NamedTuple):
@@ -40,7 +41,7 @@ class TensorBoard(keras.callbacks.Callback):
         log_dir: the folder to give to `tensorboard --logdir`. A resumed run can use it again.
         dev_pairs: the first of these give ROUGE, pictures and texts, after an epoch and at the end.
         examples: how many pairs are pictured.
-        rouge_pairs: how many pairs are scored; by default 8 to 200, fewer for a larger model or longer summaries.
+        rouge_pairs: how many pairs are scored; by default 8 to 200, fewer for a larger model or longer texts.
         interval: seconds between two points of the training curves. A point is the mean since the one before.
         time_share: an epoch gets no ROUGE or pictures while logging has taken more than this share of training time.
 
@@ -113,7 +114,7 @@ class TensorBoard(keras.callbacks.Callback):
         }
         with self._writing("train"):
             optimizer = {
-                "learning_rate": float(self.model.optimizer.learning_rate),
+                "learning_rate": tf.convert_to_tensor(self.model.optimizer.learning_rate),
                 "gradient_norm": recent.pop("gradient_norm"),
                 "tokens_per_second": recent.pop("tokens") * steps / (now.time - before.time),
             }
@@ -137,8 +138,10 @@ class TensorBoard(keras.callbacks.Callback):
 
     def _affordable_pairs(self) -> int:
         config, decoding = self.model.config, self.model.decoding
-        products = decoding.max_length * decoding.beam_size * config.decoder_size * config.generator_size
-        return min(max(SAMPLE_PRODUCTS // products, FEWEST_PAIRS), MOST_PAIRS)
+        generator = config.decoder_size * config.generator_size
+        attention = ATTENTION_WORK * config.attention_size * config.max_source_length
+        work = decoding.max_length * decoding.beam_size * (generator + attention)
+        return min(max(SAMPLE_WORK // work, FEWEST_PAIRS), MOST_PAIRS)
 
     def _step(self) -> int:
         return int(self.model.optimizer.iterations.numpy())
@@ -161,13 +164,13 @@ def _example(group: str, result: Result, reference: str) -> None:
     from pgn_tf.pictures.figures import attention_image, coverage_image  # Matplotlib is slow to import
 
     source = result.source[: characters_read(result)] + (" […]" if result.status is Status.SOURCE_CUT else "")
-    tf.summary.text(f"{group}/text", _table({"summary": result.summary, "reference": reference, "source": source}))
+    texts = {"Summary": result.summary, "Reference": reference, "Source": source}
+    tf.summary.text(f"{group}/text", "\n\n".join(_paragraph(name, text) for name, text in texts.items()))
     if result.tokens:
         tf.summary.image(f"{group}/attention", attention_image(result)[None])
         tf.summary.image(f"{group}/coverage", coverage_image(result)[None])
 
 
-def _table(rows: Mapping[str, str]) -> str:
+def _paragraph(name: str, text: str) -> str:
     """TensorBoard reads text as Markdown, but leaves alone what is inside a block of HTML on one line."""
-    cells = (f"<tr><th>{name}</th><td>{html.escape(' '.join(text.split()))}</td></tr>" for name, text in rows.items())
-    return encodable(f"<table>{''.join(cells)}</table>")
+    return encodable(f"<p><strong>{name}:</strong> {html.escape(' '.join(text.split()))}</p>")

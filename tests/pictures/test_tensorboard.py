@@ -30,7 +30,7 @@ def scripted(monkeypatch, copying):
     class Model:
         distribute_strategy = tf.distribute.get_strategy()
         config, decoding = ModelConfig(), DecodingOptions()
-        optimizer = SimpleNamespace(iterations=0, learning_rate=0.5)
+        optimizer = SimpleNamespace(iterations=tf.Variable(0), learning_rate=0.5)
         now = 0
 
         def decode(self, sources, detail):
@@ -44,7 +44,7 @@ def scripted(monkeypatch, copying):
                 callback.on_epoch_begin(epoch)
                 for batch in range(len(losses)):
                     self.now += 1
-                    self.optimizer.iterations += 1
+                    self.optimizer.iterations.assign_add(1)
                     means = {"loss": np.mean(losses[: batch + 1]), "gradient_norm": 1, "tokens": 700}
                     callback.on_train_batch_end(batch, means)
                 callback.on_epoch_end(epoch, {})
@@ -99,12 +99,27 @@ def test_decoding_keeps_to_its_share_of_the_time_and_is_done_at_the_end(scripted
     assert list(logged(tmp_path / "dev")["rouge/rouge1"]) == [15, 105, 210, 300]  # 3 seconds are 3% of 100 steps
 
 
+def test_a_costlier_search_scores_fewer_pairs(scripted, copying, tmp_path):
+    def pairs_decoded(**options):
+        counts = []
+        scripted.decode = lambda sources, detail: counts.append(len(sources)) or [copying("", [])] * len(sources)
+        scripted.fit(TensorBoard(tmp_path, [("a b", "a")] * 1000, **options), losses=[1])
+        return counts
+
+    assert pairs_decoded() == [8]  # 50,000 words for 100 steps
+    assert pairs_decoded(rouge_pairs=300) == [300]
+    scripted.config = ModelConfig(generator_size=100, max_source_length=20)
+    assert pairs_decoded() == [200]
+    scripted.config = ModelConfig(generator_size=100, max_source_length=400)
+    assert pairs_decoded()[0] < 50
+
+
 def test_markup_shows_as_text(scripted, markup, tmp_path):
     scripted.fit(TensorBoard(tmp_path, [(" ", "unusable"), (markup, f"# a\n\n```\n{markup}\n```")]), losses=[1])
     page = markdown_to_safe_html(logged(tmp_path / "dev")["example_1/text"][1].item())
-    assert set(re.findall(r"<(\w+)", page)) <= {"table", "tbody", "tr", "th", "td"}
-    cells = [html.unescape(cell) for cell in re.findall("<td>(.*?)</td>", page)]
-    assert cells == [markup, f"# a ``` {markup} ```", markup]
+    assert set(re.findall(r"<(\w+)", page)) == {"p", "strong"}
+    texts = [html.unescape(text) for text in re.findall("</strong> (.*?)</p>", page)]
+    assert texts == [markup, f"# a ``` {markup} ```", markup]
 
 
 def test_only_the_chief_writes_or_decodes(scripted, tmp_path):
