@@ -40,25 +40,7 @@ def dump(workload: workloads.Workload, folder: Path) -> None:
 
 
 def build_model(workload: workloads.Workload, pairs: list[tuple[str, str]]) -> PointerGenerator:
-    model = PointerGenerator.from_pairs(
-        pairs,
-        words=workload.words(),
-        generator_size=workload.vocabulary,
-        max_source_length=workload.source,
-        max_target_length=workload.target,
-        embedding_size=workloads.EMBEDDING,
-        encoder_size=workloads.ENCODER,
-        decoder_size=workloads.DECODER,
-        attention_size=workloads.DECODER,
-        batch_size=workload.batch,
-        optimizer="adagrad",
-        learning_rate=workloads.LEARNING_RATE,
-        clip_norm=workloads.CLIP_NORM,
-        beam_size=workloads.BEAM,
-        min_length=workload.target - 1,
-        max_length=workload.target - 1,
-        **workloads.PLAIN_MODEL,
-    )
+    model = PointerGenerator.from_pairs(pairs, **workload.settings())
     model.compile(jit_compile=True)
     random = np.random.default_rng(0)
     for weight in model.trainable_variables:

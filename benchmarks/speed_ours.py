@@ -17,25 +17,7 @@ def train(name: str, folder: Path) -> None:
 
     workload, seconds = workloads.WORKLOADS[name], []
     pairs = workload.pairs(workload.batch * workloads.TRAINING_STEPS[name])
-    model = pgn_tf.PointerGenerator.from_pairs(
-        pairs,
-        words=workload.words(),
-        generator_size=workload.vocabulary,
-        max_source_length=workload.source,
-        max_target_length=workload.target,
-        embedding_size=workloads.EMBEDDING,
-        encoder_size=workloads.ENCODER,
-        decoder_size=workloads.DECODER,
-        attention_size=workloads.DECODER,
-        batch_size=workload.batch,
-        optimizer="adagrad",
-        learning_rate=workloads.LEARNING_RATE,
-        clip_norm=workloads.CLIP_NORM,
-        beam_size=workloads.BEAM,
-        min_length=workload.target - 1,
-        max_length=workload.target - 1,
-        **workloads.PLAIN_MODEL,
-    )
+    model = pgn_tf.PointerGenerator.from_pairs(pairs, **workload.settings())
     model.compile()
     timer = keras.callbacks.LambdaCallback(
         on_train_batch_begin=lambda batch, logs: seconds.append(-time.perf_counter()),

@@ -3,7 +3,7 @@
 import json
 import resource
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ EMBEDDING, ENCODER, DECODER, BEAM = 128, 128, 256, 4
 LEARNING_RATE, CLIP_NORM = 0.15, 2.0
 UNKNOWN_SHARE, COPIED_SHARE = 0.03, 0.7
 SPECIAL_TOKENS = 4
-# Copying and coverage on, and none of what the peer lacks.
-PLAIN_MODEL = {"pointer": True, "coverage": True, "coverage_weight": 1.0, "dropout": 0.0, "no_repeat_ngram": 0}
-PLAIN_MODEL |= {"follow_copies": False, "source_features": False, "length_penalty": 0.0}
 
 
 class Workload(NamedTuple):
@@ -24,6 +21,32 @@ class Workload(NamedTuple):
 
     def words(self) -> list[str]:
         return [f"w{rank}" for rank in range(self.vocabulary - SPECIAL_TOKENS)]
+
+    def settings(self) -> dict[str, Any]:
+        """For `from_pairs`: the peer's model, with copying and coverage and none of what it lacks."""
+        return {
+            "words": self.words(),
+            "generator_size": self.vocabulary,
+            "max_source_length": self.source,
+            "max_target_length": self.target,
+            "embedding_size": EMBEDDING,
+            "encoder_size": ENCODER,
+            "decoder_size": DECODER,
+            "attention_size": DECODER,
+            "batch_size": self.batch,
+            "optimizer": "adagrad",
+            "learning_rate": LEARNING_RATE,
+            "clip_norm": CLIP_NORM,
+            "beam_size": BEAM,
+            "min_length": self.target - 1,
+            "max_length": self.target - 1,
+            "coverage": True,
+            "dropout": 0.0,
+            "follow_copies": False,
+            "source_features": False,
+            "length_penalty": 0.0,
+            "no_repeat_ngram": 0,
+        }
 
     def pairs(self, count: int) -> list[tuple[str, str]]:
         """Seeded Zipf tokens at full length."""

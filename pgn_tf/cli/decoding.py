@@ -69,7 +69,7 @@ def score(model: Model, data: Data, reading: Given, as_json: Json = False, batch
 
 @with_flags(decoding=DecodingOptions, reading=ReadOptions)
 def evaluate(
-    paths: Annotated[list[str], typer.Argument(metavar="[MODEL] DATA...", help="No MODEL with --predictions.")],
+    paths: Annotated[list[str], typer.Argument(help="A model, then data; with --predictions, only data.")],
     decoding: Given,
     reading: Given,
     predictions: Annotated[Path | None, typer.Option(help="A file with one summary a line.")] = None,

@@ -19,8 +19,10 @@ SIZES = {"embedding_size": 32, "encoder_size": 32, "decoder_size": 64, "attentio
 def demo(out: Annotated[Path | None, typer.Option(help="Keep the run and the export in this folder.")] = None) -> None:
     """Train on synthetic news, export, serve, and summarize over gRPC."""
     say("The data is synthetic: news items made from templates, with every name drawn at random.")
-    from pgn_tf import Client, LocalServer, train
+    from pgn_tf.serving.client import Client
     from pgn_tf.serving.export import export_next_version
+    from pgn_tf.serving.server import LocalServer
+    from pgn_tf.training.trainer import train
 
     with tempfile.TemporaryDirectory() as scratch:
         run, base = (out or Path(scratch)) / "run", (out or Path(scratch)) / "models" / "pgn"

@@ -4,7 +4,7 @@ import functools
 import inspect
 import json
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
@@ -16,12 +16,12 @@ from pgn_tf.errors import InputError
 Command = Callable[..., None]
 Given = dict[str, Any]  # the options of a group that the user set
 
-Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Files, folders or globs of pairs.")]
+Data = Annotated[list[Path], typer.Argument(help="Files, folders or globs of pairs.")]
 Dev = Annotated[list[Path] | None, typer.Option(help="Pairs to judge the model on. Repeatable.")]
 Model = Annotated[str, typer.Argument(help="A run, a .keras file, an export or its base, or grpc://host:port/name.")]
 Input = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[INPUT]...", help="Any corpus, or a text a line. Default: standard input."),
+    typer.Argument(help="Any corpus, or a text a line. Default: standard input."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Texts decoded together.")]
@@ -56,7 +56,7 @@ def _flag(group: type[Settings], name: str, panel: str) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def read_config_file(path: Path) -> Given:
+def read_config_file(path: Path, groups: Iterable[type[Settings]]) -> Given:
     """Options from TOML or JSON, by the flags' names. They may stand in sections, whose names are free."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -66,4 +66,7 @@ def read_config_file(path: Path) -> Given:
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold an object of options.")
     sections = [value if isinstance(value, dict) else {name: value} for name, value in document.items()]
-    return {name.replace("-", "_"): value for section in sections for name, value in section.items()}
+    values = {name.replace("-", "_"): value for section in sections for name, value in section.items()}
+    if unknown := values.keys() - {name for group in groups for name in group.model_fields}:
+        raise InputError(f"{path}: {min(unknown)} is not an option that a config file can set. See --help.")
+    return values

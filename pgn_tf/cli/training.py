@@ -7,13 +7,20 @@ import typer
 
 from pgn_tf.cli import terminal
 from pgn_tf.cli.options import Data, Dev, Given, read_config_file, with_flags
-from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, TrainingConfig
+from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, Settings, TrainingConfig
 from pgn_tf.data.corpus import ReadOptions, read_pairs
 
 Run = Annotated[Path, typer.Option("--out", help="The run's folder.")]
+GROUPS: dict[str, type[Settings]] = {
+    "run": RunOptions,
+    "reading": ReadOptions,
+    "model": ModelConfig,
+    "training": TrainingConfig,
+    "decoding": DecodingOptions,
+}
 
 
-@with_flags(run=RunOptions, reading=ReadOptions, model=ModelConfig, training=TrainingConfig, decoding=DecodingOptions)
+@with_flags(**GROUPS)
 def train(
     data: Data,
     out: Run,
@@ -26,7 +33,9 @@ def train(
     config: Annotated[Path | None, typer.Option(help="A TOML or JSON file of options. Flags override it.")] = None,
 ) -> None:
     """Train a model. What you leave unset is chosen from the data, and the same command again resumes."""
-    settings = (read_config_file(config) if config else {}) | run | reading | model | training | decoding
+    settings = (
+        (read_config_file(config, GROUPS.values()) if config else {}) | run | reading | model | training | decoding
+    )
     reading = {name: settings.pop(name) for name in ReadOptions.pick(settings)}
     pairs, dev_pairs = read_pairs(data, **reading), read_pairs(dev, **reading) if dev else None
     from pgn_tf.training import callbacks, trainer

@@ -13,6 +13,8 @@ from pgn_tf.errors import InputError
 from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens, first_positions, positions
 from pgn_tf.text.vocabulary import Entry, Vocabulary
 
+CLOSING_MARKS, OPENING_MARKS = ({mark.encode() for mark in marks} for marks in (",.;:!?%)]}”", "([{“"))
+
 
 def _counter() -> Any:
     return field(default_factory=Counter)
@@ -60,13 +62,7 @@ class Profile:
             words = list(dict.fromkeys(self.fold([word.encode() for word in given])))[:size]
         words.sort(key=lambda word: -self.targets_with[word])
         spellings = self._usual_spellings(self.source_spellings) | self._usual_spellings(self.target_spellings)
-        entries = []
-        for word in words:
-            spelling = spellings.get(word, word)
-            (apart, right), (left, both) = ([self.joins[b"%d%d%s" % (i, j, word)] for j in (0, 1)] for i in (0, 1))
-            entries.append(
-                Entry(word.decode(), spelling.decode(), left + both > apart + right, right + both > apart + left)
-            )
+        entries = [Entry(word.decode(), spellings.get(word, word).decode(), *self._leaning(word)) for word in words]
         upper, lower = (
             sum(count for first, count in self.first_spellings.items() if has_case(first.decode()[0]))
             for has_case in (str.isupper, str.islower)
@@ -75,6 +71,13 @@ class Profile:
 
     def fold(self, spellings: Iterable[bytes]) -> list[bytes]:
         return self.tokenizer.fold(tf.constant(np.array(list(spellings), object), tf.string)).numpy().tolist()
+
+    def _leaning(self, word: bytes) -> tuple[bool, bool]:
+        """Whether summaries usually join `word` to what stands on its left, and on its right."""
+        (apart, right), (left, both) = ([self.joins[b"%d%d%s" % (i, j, word)] for j in (0, 1)] for i in (0, 1))
+        if not apart + right + left + both and self.tokenizer.splitting == "words":
+            return word in CLOSING_MARKS, word in OPENING_MARKS
+        return left + both > apart + right, right + both > apart + left
 
     def _usual_spellings(self, counts: Counter[bytes]) -> dict[bytes, bytes]:
         rarest_first = sorted(counts, key=lambda spelling: (counts[spelling], spelling))
@@ -105,7 +108,12 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
     new_in_target = in_target & is_first(target.words, target_columns)
 
     inner = in_target & (target_columns > 0)
+    # Spacing is learned only where the source does not show it, since only there is it used.
     joined = target.joined.values
+    source_pairs, target_pairs = (
+        words.with_values(tf.roll(words.values, 1, 0) + " " + words.values) for words in (source.words, target.words)
+    )
+    shown = inner & (first_positions(source_pairs, target_pairs).values > 0)
     mark = tf.strings.regex_full_match(target.words.values, MARK)
     joins = tf.where(joined, "1", "0") + tf.where(tf.roll(joined, -1, 0), "1", "0") + target.words.values
     return {
@@ -118,7 +126,7 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
         "source_spellings": where(in_source, source.spellings.values),
         "target_spellings": where(inner, target.spellings.values),
         "first_spellings": where(in_target & ~inner, target.spellings.values),
-        "joins": where(in_target & mark, joins),
+        "joins": where(in_target & mark & ~shown & ~tf.roll(shown, -1, 0), joins),
     }
 
 

@@ -114,7 +114,7 @@ class Pipeline:
         start = cell.first_state(memory, first)
 
         def step(tokens: tf.Tensor, state: CellState) -> Step:
-            state = tf.nest.map_structure(lambda now, then: tf.ensure_shape(now, then.shape), state, start)
+            state = tf.nest.map_structure(lambda now, then: tf.ensure_shape(now, [None, then.shape[1]]), state, start)
             occurrences = tf.reshape(tokens[..., None] == source_ids[:, None], tf.shape(state.attention))
             (output, attention, gate), state = cell.step(
                 network.embed(tf.reshape(tokens, [-1])), state, memory, occurrences

@@ -28,10 +28,6 @@ def detokenize(
     steps = tf.range(tf.shape(ids)[2])
     occurs = ids[..., None] == source_ids[:, None, None]
     _, position = _most_attended(attention, occurs)
-    source_spellings, source_joined = padded(source.spellings), padded(source.joined)
-
-    def at(values: tf.Tensor, position: tf.Tensor = position) -> tf.Tensor:
-        return tf.gather(values, position, batch_dims=1)
 
     def from_prefix(given: tf.RaggedTensor, otherwise: tf.Tensor) -> tf.Tensor:
         forced = steps < tf.cast(given.row_lengths(), tf.int32)[:, None, None]
@@ -39,31 +35,21 @@ def detokenize(
 
     entries = [Entry("", "")] * len(SPECIAL_TOKENS) + list(vocabulary.entries)
     known = tf.where(ids < len(entries), ids, UNKNOWN)
-    tokens = tf.where(copied, at(source_spellings), tf.gather([entry.spelling for entry in entries], known))
+    tokens = tf.where(
+        copied, _at(padded(source.spellings), position), tf.gather([entry.spelling for entry in entries], known)
+    )
     tokens = from_prefix(prefix.spellings, tokens)
     if vocabulary.sentence_case:
-        starts_sentence = _shifted(tf.strings.regex_full_match(tokens, "[.!?]"), True)
+        starts_sentence = _from_previous(tf.strings.regex_full_match(tokens, "[.!?]")) | (steps == 0)
         tokens = from_prefix(prefix.spellings, tf.where(starts_sentence & ~copied, _capitalized(tokens), tokens))
 
-    # Punctuation leans to the left or right: a copy as it did in the source, and otherwise as it usually does.
-    mark = tf.strings.regex_full_match(tokens, MARK)
-    joined_word = source_joined & ~tf.strings.regex_full_match(source_spellings, MARK)
-    joined_after = tf.pad(joined_word[:, 1:], [[0, 0], [0, 1]])
-    left = tf.where(copied, mark & at(source_joined), tf.gather([entry.joins_left for entry in entries], known))
-    right = tf.where(copied, mark & at(joined_after), tf.gather([entry.joins_right for entry in entries], known))
-    starts_wide = tf.strings.regex_full_match(tokens, f"[{UNSPACED}{WIDE_PUNCTUATION}].*")
-    ends_wide = _shifted(tf.strings.regex_full_match(tokens, f".*[{UNSPACED}{WIDE_PUNCTUATION}]"), False)
-    joined = left | _shifted(right, False) | starts_wide | ends_wide
-
-    # Two tokens that are neighbours in the source keep their spacing there, except between Han characters.
-    after_previous = tf.pad(occurs[:, :, :-1, :-1], [[0, 0], [0, 0], [1, 0], [1, 0]])
-    neighbours, pair_position = _most_attended(attention, occurs & after_previous)
-    joined = tf.where(neighbours, at(source_joined, pair_position), joined) | (starts_wide & ends_wide)
+    usual = [tf.gather([getattr(entry, side) for entry in entries], known) for side in ("joins_left", "joins_right")]
+    joined = _joined(tokens, usual, copied, position, occurs, attention, source)
     joined = from_prefix(prefix.joined, joined) | (steps == 0)
 
     real = steps < lengths[..., None]
     tokens = tf.where(real, tokens, "")
-    spans = tf.stack([at(padded(source.starts)), at(padded(source.ends))], -1)
+    spans = tf.stack([_at(padded(offsets), position) for offsets in (source.starts, source.ends)], -1)
     return Written(
         text=tf.strings.reduce_join(tf.where(real & ~joined, " ", "") + tokens, axis=2),
         tokens=tokens,
@@ -71,14 +57,53 @@ def detokenize(
     )
 
 
+def _joined(
+    tokens: tf.Tensor,
+    usual: list[tf.Tensor],
+    copied: tf.Tensor,
+    position: tf.Tensor,
+    occurs: tf.Tensor,
+    attention: tf.Tensor,
+    source: Tokens,
+) -> tf.Tensor:
+    """Whether each token follows the one before it with no space."""
+    source_joined = padded(source.joined)
+    word_follows = _from_next(source_joined & ~tf.strings.regex_full_match(padded(source.spellings), MARK))
+    after_previous = tf.pad(occurs[:, :, :-1, :-1], [[0, 0], [0, 0], [1, 0], [1, 0]])
+    neighbours, pair_position = _most_attended(attention, occurs & after_previous)
+
+    # Punctuation leans left or right. It does as in the source if it has a neighbour from there, or is a copy that
+    # stood at the edge of a word. A lone copy from inside one ("e-mail") is no guide, and leans as it usually does.
+    place = tf.where(
+        neighbours, pair_position, tf.where(_from_next(neighbours), _from_next(pair_position) - 1, position)
+    )
+    left, right = _at(source_joined, place), _at(word_follows, place)
+    as_in_source = neighbours | _from_next(neighbours) | (copied & ~(left & right))
+    as_in_source &= tf.strings.regex_full_match(tokens, MARK)
+    leaning = tf.where(as_in_source, left, usual[0]) | _from_previous(tf.where(as_in_source, right, usual[1]))
+
+    wide = f"[{UNSPACED}{WIDE_PUNCTUATION}]"
+    starts_wide = tf.strings.regex_full_match(tokens, f"{wide}.*")
+    after_wide = _from_previous(tf.strings.regex_full_match(tokens, f".*{wide}"))
+    joined = tf.where(neighbours, _at(source_joined, pair_position), leaning | starts_wide | after_wide)
+    return joined | (starts_wide & after_wide)
+
+
+def _at(values: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+    return tf.gather(values, position, batch_dims=1)
+
+
 def _most_attended(attention: tf.Tensor, allowed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Whether any source position is allowed, and the allowed one with the most attention."""
     return tf.reduce_any(allowed, -1), tf.argmax(tf.where(allowed, attention, -1.0), -1, tf.int32)
 
 
-def _shifted(flags: tf.Tensor, first: bool) -> tf.Tensor:
-    """Each step's flag, seen from the next step."""
-    return tf.pad(flags[:, :, :-1], [[0, 0], [0, 0], [1, 0]], constant_values=first)
+def _from_previous(values: tf.Tensor) -> tf.Tensor:
+    return tf.concat([tf.zeros_like(values[..., :1]), values[..., :-1]], -1)
+
+
+def _from_next(values: tf.Tensor) -> tf.Tensor:
+    return tf.concat([values[..., 1:], tf.zeros_like(values[..., :1])], -1)
 
 
 def _capitalized(tokens: tf.Tensor) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """The learning rate at each step, and when to stop."""
 
+import math
 from dataclasses import dataclass
 
 from pgn_tf.config import RunOptions, TrainingConfig
@@ -43,7 +44,7 @@ class Schedule:
 
     def note_dev_loss(self, progress: Progress, loss: float) -> bool:
         """Returns whether this is the best so far."""
-        if progress.best_dev_loss is None or loss < progress.best_dev_loss - 1e-4:
+        if loss < (math.inf if progress.best_dev_loss is None else progress.best_dev_loss - 1e-4):
             progress.best_dev_loss, progress.best_step, progress.misses = loss, progress.step, 0
             return True
         progress.misses += 1

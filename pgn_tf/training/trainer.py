@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 from rich.console import Console
 
-from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions
+from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, TrainingConfig
 from pgn_tf.data import defaults
 from pgn_tf.data.batching import Examples
 from pgn_tf.data.chunks import Pairs
@@ -25,7 +25,11 @@ from pgn_tf.training.distribution import Workers, default_strategy
 from pgn_tf.training.schedule import Schedule, evaluation_interval
 from pgn_tf.training.split import Split, split
 
-MAY_CHANGE = {"coverage", "coverage_from", *DecodingOptions.model_fields}  # when a run is resumed
+MAY_CHANGE = {"coverage", "coverage_from", "learning_rate"}  # whenever a run is resumed
+OPEN_AFTER_IMPORT = {  # until an imported run is first trained
+    *("seed", "batch_size", "schedule", "max_source_length", "max_target_length", "coverage_weight"),
+    *DecodingOptions.model_fields,
+}
 
 
 def train(
@@ -59,6 +63,7 @@ def train(
         workers.largest([0])  # the others wait here for the first checkpoint
         with strategy.scope():
             model = load_keras_model(run.last, compile=True)
+        _apply_changes(model, given)
         _fit(model, run, data, options, given, workers, console, started)
 
 
@@ -95,6 +100,8 @@ def _check_same(run: RunFolder, data: Split, options: RunOptions, given: dict[st
     advice = f"Choose another --out; with --init {run.path} it starts from this run's weights."
     if config.data not in (None, data.digest):
         raise InputError(f"{run.path} was trained on different data or a different --dev. {advice}")
+    if config.data is None:
+        config.settings |= {name: value for name, value in given.items() if name in OPEN_AFTER_IMPORT}
     stored = config.settings | config.origin
     for name, value in (given | _origin(options)).items():
         if name not in MAY_CHANGE and value not in (None, stored.get(name), config.given.get(name)):
@@ -102,6 +109,16 @@ def _check_same(run: RunFolder, data: Split, options: RunOptions, given: dict[st
     if config.data is None:
         run.write_config(config.model_copy(update={"data": data.digest}))
     console.print(f"Resuming {run.path} at step {run.read_progress().step:,}.")
+
+
+def _apply_changes(model: PointerGenerator, given: dict[str, Any]) -> None:
+    """What a later call may set. Coverage itself is switched by the `Steward`."""
+    changes = {name: given[name] for name in given.keys() & (MAY_CHANGE | OPEN_AFTER_IMPORT) - {"coverage"}}
+    if given.get("coverage") is False:
+        changes.setdefault("coverage_from", None)
+    model.config = model.config.replace(**ModelConfig.pick(changes))
+    model.training_config = model.training_config.replace(**TrainingConfig.pick(changes))
+    model.decoding = model.decoding.replace(**DecodingOptions.pick(changes))
 
 
 def _fit(
@@ -114,10 +131,6 @@ def _fit(
     console: Console,
     started: float,
 ) -> None:
-    model.decoding = model.decoding.replace(**DecodingOptions.pick(given))
-    if "coverage_from" in given or "coverage" in given:
-        start = given.get("coverage_from", model.training_config.coverage_from if given.get("coverage") else None)
-        model.training_config = model.training_config.replace(coverage_from=start)
     model.compile(model.optimizer, jit_compile="auto" if options.xla is None else options.xla)
     training, progress = model.training_config, run.read_progress()
     if progress.budget != (options.steps, options.minutes):

@@ -14,6 +14,7 @@ ENTRIES = [
     Entry(".", ".", joins_left=True),
     Entry("(", "(", joins_right=True),
     Entry(")", ")", joins_left=True),
+    Entry("-", "-"),
     Entry("的", "的"),
 ]
 
@@ -37,6 +38,8 @@ def write(source, summary, sentence_case=False, prefix=""):
         ("one\n\n  two three", [0, 1, 0, 2], "one two one three"),
         ("PYTHON and python", [0, 2, "python"], "PYTHON python Python"),
         ("tar zip", [0, ",", 1, "(", "python", ")", "."], "tar, zip (Python)."),
+        ("an e-mail tool", [4, 2, 0], "tool - an"),
+        ("an e-mail tool", [1, "-", 4, 0, "-", 3], "e-tool an-mail"),
         ("version 3.5", [1, ".", 3], "3.5"),
         ('he said, "yes" twice', [1, 3, 0, 5], 'said "he"'),
         ("基于 GPU\n矩 阵，快", [0, 1, 2, "的", 3, 4, 6], "基于 GPU的矩阵快"),

@@ -95,7 +95,9 @@ def test_an_imported_model_computes_what_the_2017_code_does(tmp_path, pointer, c
 def test_an_imported_run_trains_on_with_its_accumulators_and_gains_coverage(tmp_path):
     write_checkpoint(tmp_path, coverage=False)
     import_checkpoint(tmp_path / "model.ckpt-9.index", tmp_path / "vocab", tmp_path / "run")
-    pgn_tf.train([("a b x", "x a")] * 5, tmp_path / "run", steps=3, coverage=True, quiet=True, tensorboard=False)
+    pgn_tf.train(
+        [("a b x", "x a")] * 5, tmp_path / "run", steps=3, coverage=True, batch_size=2, quiet=True, tensorboard=False
+    )
     model = load_keras_model(tmp_path / "run", compile=True)
     assert model.network.cell.attention.w_c.numpy().any()
     assert sum(sums.numpy().min() < 7 for sums in model.optimizer.variables[2:]) == 1  # w_c is new
