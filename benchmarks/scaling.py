@@ -34,7 +34,8 @@ def stages(data: Path) -> str:
     times.append(time.perf_counter())
     batches = sum(1 for _ in examples.epochs(model.training_config.batch_size, 0))
     vocabulary, ids, epoch = (end - start for start, end in zip(times, [*times[1:], time.perf_counter()], strict=True))
-    return f"vocabulary {megabytes / vocabulary:.1f} MB/s, ids {megabytes / ids:.1f} MB/s, {1000 * epoch / batches:.2f} ms a batch"
+    rates = f"vocabulary {megabytes / vocabulary:.1f} MB/s, ids {megabytes / ids:.1f} MB/s"
+    return f"{rates}, {1000 * epoch / batches:.2f} ms a batch"
 
 
 if __name__ == "__main__":

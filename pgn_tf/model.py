@@ -61,7 +61,7 @@ class PointerGenerator(Fitting, Summarizer):
         config, training_config = config or ModelConfig(), training_config or TrainingConfig()
         if training_config.precision != "float32":
             kwargs.setdefault("dtype", training_config.precision)
-        super().__init__(**kwargs)
+        super().__init__(**{"name": "pointer_generator", **kwargs})
         runtime.keep_freed_memory()
         generator_size = min(config.generator_size, len(vocabulary)) if config.pointer else len(vocabulary)
         self.vocabulary = vocabulary

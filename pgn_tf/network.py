@@ -31,8 +31,12 @@ class Network(keras.layers.Layer):
         self.embeddings = self.add_weight(
             (config.vocabulary_size, width), keras.initializers.RandomNormal(stddev=0.1), name="embeddings"
         )
-        self.features = FeatureEmbedding(GROUP_SIZES, width, dtype=policy) if config.source_features else None
-        self.encoder = Encoder(config.encoder_size, config.decoder_size, bridge, dtype=policy)
+        # Every layer is named. TensorFlow orders some sums by name, and Keras's own names count the layers that the
+        # process has made, so a resumed run would round differently from an unbroken one.
+        self.features = None
+        if config.source_features:
+            self.features = FeatureEmbedding(GROUP_SIZES, width, dtype=policy, name="features")
+        self.encoder = Encoder(config.encoder_size, config.decoder_size, bridge, dtype=policy, name="encoder")
         self.cell = PointerGeneratorCell(
             config.decoder_size,
             config.attention_size,
@@ -41,8 +45,9 @@ class Network(keras.layers.Layer):
             config.wiring,
             config.follow_copies,
             dtype=policy,
+            name="cell",
         )
-        self.generator = Generator(config.generator_size, dtype=policy)
+        self.generator = Generator(config.generator_size, dtype=policy, name="generator")
         self.encoder.build((None, None, width))
         self.cell.build((None, None, width), (None, None, 2 * config.encoder_size))
         self.generator.build((None, config.decoder_size))

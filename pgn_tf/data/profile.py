@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,25 +15,21 @@ from pgn_tf.text.vocabulary import Entry, Vocabulary
 CLOSING_MARKS, OPENING_MARKS = ({mark.encode() for mark in marks} for marks in (",.;:!?%)]}”", "([{“"))
 
 
-def _counter() -> Any:
-    return field(default_factory=Counter)
-
-
-@dataclass
 class Profile:
     """Counts over the pairs that have both a source and a target. Words are UTF-8 bytes."""
 
-    tokenizer: Tokenizer
-    skipped: Counter[bytes] = _counter()  # by reason
-    source_lengths: Counter[int] = _counter()
-    target_lengths: Counter[int] = _counter()
-    copy_positions: Counter[int] = _counter()  # where a target token first stands in its source, or -1
-    pairs_with: Counter[bytes] = _counter()  # pairs that hold a word, on either side
-    targets_with: Counter[bytes] = _counter()
-    source_spellings: Counter[bytes] = _counter()
-    target_spellings: Counter[bytes] = _counter()  # not counting a target's first token
-    first_spellings: Counter[bytes] = _counter()
-    joins: Counter[bytes] = _counter()  # punctuation, after "1" or "0" for joined or not on its left, then its right
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self.skipped: Counter[bytes] = Counter()  # by reason
+        self.source_lengths: Counter[int] = Counter()
+        self.target_lengths: Counter[int] = Counter()
+        self.copy_positions: Counter[int] = Counter()  # where a target token first stands in its source, or -1
+        self.pairs_with: Counter[bytes] = Counter()  # pairs that hold a word, on either side
+        self.targets_with: Counter[bytes] = Counter()
+        self.source_spellings: Counter[bytes] = Counter()
+        self.target_spellings: Counter[bytes] = Counter()  # not counting a target's first token
+        self.first_spellings: Counter[bytes] = Counter()
+        self.joins: Counter[bytes] = Counter()  # a mark, after a digit each for joined on its left and right
 
     @classmethod
     def of(cls, pairs: Pairs, tokenizer: Tokenizer, max_source_length: int, max_target_length: int) -> "Profile":

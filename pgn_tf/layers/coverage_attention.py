@@ -48,8 +48,8 @@ class CoverageAttention(keras.layers.Layer):
         super().__init__(**{"autocast": False, **kwargs})  # attention and coverage keep full precision
         self.units = units
         self.use_coverage = use_coverage
-        self.key_projection = keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy)
-        self.query_projection = keras.layers.Dense(units, dtype=self.dtype_policy)
+        self.key_projection = keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy, name="keys")
+        self.query_projection = keras.layers.Dense(units, dtype=self.dtype_policy, name="query")
 
     def build(self, query_shape: Sequence[Any], values_shape: Sequence[Any]) -> None:
         self.key_projection.build((None, values_shape[-1]))

@@ -29,8 +29,10 @@ class Encoder(keras.layers.Layer):
         self.units = units
         self.decoder_units = decoder_units
         self.bridge_activation = bridge_activation
-        self.hidden_bridge = keras.layers.Dense(decoder_units, bridge_activation, dtype=self.dtype_policy)
-        self.cell_bridge = keras.layers.Dense(decoder_units, bridge_activation, dtype=self.dtype_policy)
+        self.hidden_bridge, self.cell_bridge = (
+            keras.layers.Dense(decoder_units, bridge_activation, dtype=self.dtype_policy, name=name)
+            for name in ("hidden_bridge", "cell_bridge")
+        )
 
     def build(self, inputs_shape: Sequence[Any]) -> None:
         def both_directions(name: str, shape: Sequence[Any], initializer: Any) -> list[keras.Variable]:

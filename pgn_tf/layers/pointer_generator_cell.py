@@ -76,26 +76,28 @@ class PointerGeneratorCell(keras.layers.Layer):
         self.pointer = pointer
         self.wiring = wiring
         self.follow_copies = follow_copies
-        self.attention = CoverageAttention(attention_units or units, use_coverage, dtype=self.dtype_policy)
+        self.attention = CoverageAttention(
+            attention_units or units, use_coverage, dtype=self.dtype_policy, name="attention"
+        )
 
     def build(self, inputs_shape: Sequence[Any], values_shape: Sequence[Any]) -> None:
-        def dense(inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:
-            layer = keras.layers.Dense(outputs, activation, dtype=self.dtype_policy)
+        def dense(name: str, inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:
+            layer = keras.layers.Dense(outputs, activation, dtype=self.dtype_policy, name=name)
             layer.build((None, inputs))
             return layer
 
         embedding, context, see2017 = inputs_shape[-1], values_shape[-1], self.wiring == "see2017"
         query = 2 * self.units if see2017 else self.units
         if see2017:
-            self.input_projection = dense(embedding + context, embedding)
-        self.lstm = dense(embedding + (1 if see2017 else 2) * self.units, 4 * self.units)
+            self.input_projection = dense("input_projection", embedding + context, embedding)
+        self.lstm = dense("lstm", embedding + (1 if see2017 else 2) * self.units, 4 * self.units)
         self.lstm.bias.assign(forget_bias((4 * self.units,), self.variable_dtype))
         self.attention.build((None, query), values_shape)
-        self.output_projection = dense(context + self.units, self.units, None if see2017 else "tanh")
+        self.output_projection = dense("output", context + self.units, self.units, None if see2017 else "tanh")
         if self.pointer:
-            self.gate = dense(context + query + embedding, 1)
+            self.gate = dense("gate", context + query + embedding, 1)
         if self.follow_copies:
-            self.follow = dense(query, 1)
+            self.follow = dense("follow", query, 1)
             self.follow.bias.assign([0.5])
 
     def first_state(self, memory: Memory, initial_state: Sequence[tf.Tensor] | None = None) -> CellState:
