@@ -31,8 +31,6 @@ class Network(keras.layers.Layer):
         self.embeddings = self.add_weight(
             (config.vocabulary_size, width), keras.initializers.RandomNormal(stddev=0.1), name="embeddings"
         )
-        # Every layer is named. TensorFlow orders some sums by name, and Keras's own names count the layers that the
-        # process has made, so a resumed run would round differently from an unbroken one.
         self.features = None
         if config.source_features:
             self.features = FeatureEmbedding(GROUP_SIZES, width, dtype=policy, name="features")

@@ -8,7 +8,7 @@ EVENTS = [
     ("{firm} opened a factory in {place}, according to {person}.", "{firm} expands to {place}"),
     ("After {number} years at {firm}, {person} has decided to retire.", "{person} leaves {firm}"),
     ("{person} said that {firm} sold {number} machines in {place}.", "{firm} reports {number} sales"),
-    ("A storm hit {place}, and {firm} had to close {number} shops.", "Storm closes {number} shops in {place}"),
+    ("A storm hit {place}, and {firm} had to close {number} shops.", "{firm} shuts {number} shops in {place}"),
 ]
 ASIDES = [
     "The weather in {place} stayed mild.",

@@ -32,5 +32,5 @@ def trained_model(pairs):
     sizes = {"embedding_size": 24, "encoder_size": 24, "decoder_size": 32, "attention_size": 24}
     model = pgn_tf.PointerGenerator.from_pairs(pairs, learning_rate=0.01, dropout=0.0, min_length=1, **sizes)
     model.compile()
-    model.fit(model.dataset(pairs), epochs=9, verbose=0)
+    model.fit(model.dataset(pairs), epochs=6, verbose=0)
     return model

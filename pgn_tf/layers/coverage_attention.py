@@ -95,8 +95,10 @@ class CoverageAttention(keras.layers.Layer):
         scores = tf.cast(scores, self.variable_dtype) if prior is None else tf.cast(scores, prior.dtype) + prior
         weights = tf.nn.softmax(tf.reshape(scores, [batch, -1, source]) + memory.bias)
         context = tf.reshape(tf.cast(weights, dtype) @ memory.values, [-1, memory.values.shape[2]])
-        weights = tf.reshape(weights, tf.shape(coverage))
-        return context, weights, tf.cast(coverage, weights.dtype) + weights
+        # Two reshapes keep the gradient's sums apart. In one sum, TensorFlow starts with whichever buffer it can
+        # reuse at that moment, and equal seeds would not give equal weights.
+        covered = tf.cast(coverage, weights.dtype) + tf.reshape(weights, tf.shape(coverage))
+        return context, tf.reshape(weights, tf.shape(coverage)), covered
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> None:
         return None

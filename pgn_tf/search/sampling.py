@@ -2,14 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from pgn_tf.search.constraints import Blocker, choices
 from pgn_tf.search.step import IMPOSSIBLE, Hypotheses, Options, Sizes, StepFunction, run_while_last
 from pgn_tf.search.trail import Trail
 from pgn_tf.text.vocabulary import END, START
-
-FIRST_NUCLEUS = 32  # tokens sorted at first; sorting all of them costs more than the model's step
 
 
 def keep_top_k(weights: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
@@ -18,28 +17,30 @@ def keep_top_k(weights: tf.Tensor, k: tf.Tensor) -> tf.Tensor:
     return tf.where(weights >= least, weights, 0.0)
 
 
-def keep_top_p(weights: tf.Tensor, p: tf.Tensor) -> tf.Tensor:
-    """Keeps the fewest largest weights that hold the share p of each row."""
-    needed, width = p * tf.reduce_sum(weights, 1, keepdims=True), tf.shape(weights)[1]
-
-    def largest(count: tf.Tensor) -> tf.Tensor:
-        return tf.math.top_k(weights, tf.minimum(count, width)).values
-
-    (top,) = tf.while_loop(
-        lambda top: (tf.shape(top)[1] < width) & tf.reduce_any(tf.reduce_sum(top, 1, keepdims=True) < needed),
-        lambda top: (largest(8 * tf.shape(top)[1]),),
-        (largest(FIRST_NUCLEUS),),
-        (tf.TensorShape([None, None]),),
-    )
-    least = tf.reduce_min(tf.where(tf.cumsum(top, 1, exclusive=True) < needed, top, top[:, :1]), 1, keepdims=True)
-    return tf.where(weights >= least, weights, 0.0)
-
-
 def draw(weights: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
     """An index for each row, in proportion to its weights, from `uniform` in [0, 1)."""
     edges = tf.cumsum(tf.cast(weights, tf.float64), 1)
     index = tf.searchsorted(edges, edges[:, -1:] * uniform[:, None], side="right")
     return tf.minimum(index, tf.shape(weights)[1] - 1)
+
+
+def draw_top_p(weights: tf.Tensor, p: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
+    """As `draw`, among the fewest largest weights that hold the share p of each row.
+
+    Sorting would cost more than the model's step. A draw that falls outside them is made again among larger weights.
+    """
+    needed = tf.maximum(p * tf.reduce_sum(weights, 1), np.finfo(np.float32).tiny)
+
+    def attempt(weights: tf.Tensor, uniform: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        index = draw(weights, uniform)
+        larger = weights * tf.cast(weights > tf.gather(weights, index, batch_dims=1), weights.dtype)
+        outside = tf.reduce_sum(larger, 1) >= needed
+        hashed = tf.cast(tf.bitcast(tf.fingerprint(uniform)[:, :4], tf.uint32), tf.float64) / 2**32
+        weights, uniform = tf.where(outside[:, None], larger, weights), tf.where(outside, hashed, uniform)
+        return weights, uniform, index, tf.reduce_any(outside)
+
+    start = (weights, uniform, tf.zeros_like(weights[:, :1], tf.int32), True)
+    return run_while_last(attempt, start, tf.shape(weights)[1])[2]
 
 
 def sample(
@@ -65,8 +66,8 @@ def sample(
         top = tf.maximum(tf.reduce_max(log_probs, 1, keepdims=True), tf.float32.min)
         weights = tf.exp((log_probs - top) / temperature)
         weights = tf.cond(top_k > 0, lambda: keep_top_k(weights, top_k), lambda: weights)
-        weights = tf.cond(top_p < 1, lambda: keep_top_p(weights, top_p), lambda: weights)
-        index = draw(weights, uniforms[:, t])
+        uniform = uniforms[:, t]
+        index = tf.cond(top_p < 1, lambda: draw_top_p(weights, top_p, uniform), lambda: draw(weights, uniform))
 
         going = tokens != END
         log_prob = tf.where(going, tf.gather(log_probs, index, batch_dims=1), 0.0)

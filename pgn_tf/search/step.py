@@ -80,7 +80,7 @@ class Hypotheses(NamedTuple):
 
 
 def run_while_last(body: Callable[..., Any], start: tuple[Any, ...], steps: tf.Tensor) -> tuple[Any, ...]:
-    """`values = body(*values)` while the last of the values is true. Only their last dimensions need be static."""
+    """`values = body(*values)` while the last of the values is true. Only their ranks need be static."""
     start = tf.nest.map_structure(lambda v: v if isinstance(v, tf.TensorArray) else tf.convert_to_tensor(v), start)
 
     def invariant(value: Any) -> tf.TensorShape:

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from pgn_tf.search.sampling import keep_top_k, keep_top_p, sample
+from pgn_tf.search.sampling import draw_top_p, keep_top_k, sample
 from pgn_tf.search.step import Sizes
 from pgn_tf.text.vocabulary import END
 from tests.search import scripted
@@ -52,9 +52,13 @@ def test_samples_obey_the_constraints_and_carry_the_models_own_score():
     assert_allclose(scores, [allowed[tokens] for tokens in summaries], atol=1e-5)
 
 
-def test_truncation_of_a_flat_and_a_peaked_row():
-    weights = np.random.default_rng(0).random((2, 1000)).astype("float32") ** np.array([[1], [60]], "float32")
-    descending = -np.sort(-weights)
-    needed = [np.searchsorted(np.cumsum(row), 0.9 * row.sum()) + 1 for row in descending]
-    assert np.count_nonzero(keep_top_p(tf.constant(weights), 0.9), 1).tolist() == needed
-    assert_allclose(np.sum(keep_top_k(tf.constant(weights), 5), 1), descending[:, :5].sum(1), rtol=1e-6)
+def test_top_k_keeps_the_largest():
+    assert keep_top_k(tf.constant([[1.0, 4, 2, 3]]), 2).numpy().tolist() == [[0, 4, 0, 3]]
+
+
+def test_top_p_is_exact_where_most_draws_have_to_be_made_again():
+    weights, uniform = np.linspace(1, 2, 60, dtype="float32"), np.random.default_rng(0).random(DRAWS)
+    counts = np.bincount(draw_top_p(tf.tile([weights], [DRAWS, 1]), 0.1, tf.constant(uniform))[:, 0], minlength=60)
+    nucleus = weights * (np.cumsum(weights[::-1])[::-1] - weights < 0.1 * weights.sum())
+    expected = DRAWS * nucleus / nucleus.sum()
+    assert (np.abs(counts - expected) <= 4 * np.sqrt(expected)).all()

@@ -64,7 +64,7 @@ def read_parquet(path: Path, request: Request) -> Iterator[Row]:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise InputError(f"Reading {label(path)} needs pyarrow: pip install 'pgn-tf[parquet]'") from None
+        raise InputError(f"Reading {label(path)} needs pyarrow: pip install pyarrow") from None
     with streams.open_bytes(path) as stream:
         try:
             # Without a buffer size a whole row group, often the whole file, is read at once.
