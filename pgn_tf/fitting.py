@@ -42,7 +42,7 @@ class Fitting(keras.Model):
         on_gpu = bool(tf.config.list_logical_devices("GPU"))
         self.uses_xla = graph and (on_gpu if jit_compile == "auto" else bool(jit_compile))
         # On a CPU the plain graph is the faster for the network, but XLA makes one pass of the optimizer's ten.
-        self._fuses_update = graph and alone and jit_compile == "auto"
+        self._fuses_update = graph and alone and jit_compile == "auto" and not on_gpu
         super().compile(optimizer=optimizer, jit_compile=self.uses_xla and alone, **kwargs)
         self._asked_jit_compile = jit_compile
         with self.distribute_strategy.scope():
@@ -72,7 +72,7 @@ class Fitting(keras.Model):
             # Keras clips before it sums over replicas. Giving it the whole gradient on one replica and zeros on
             # the others makes it clip the global batch's gradient, as one device would.
             gradients = [g * tf.cast(index == 0, g.dtype) for g in replica.all_reduce("sum", gradients)]
-        norm = _compiled(self._update, self._fuses_update and not self.uses_xla)(gradients)
+        norm = self._update(gradients)
 
         good = tf.math.is_finite(replica.all_reduce("sum", norm))
         tokens = sum(tf.reduce_sum(tf.cast(ids != PAD, tf.float32)) for ids in (batch["source"], batch["target"]))
@@ -116,9 +116,10 @@ class Fitting(keras.Model):
         """Applies the gradients, or zeros if they are not finite, and returns their norm."""
         norm = tf.linalg.global_norm(gradients)
         if not isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):  # which has to see an overflow
-            gradients = [tf.where(tf.math.is_finite(norm), gradient, 0.0) for gradient in gradients]
+            given = gradients
+            gradients = tf.cond(tf.math.is_finite(norm), lambda: given, lambda: [tf.zeros_like(g) for g in given])
         scale = self.optimizer.scale_loss(tf.ones_like(norm))
-        self.optimizer.apply(gradients, self.trainable_variables)
+        _compiled(lambda g: self.optimizer.apply(g, self.trainable_variables), self._fuses_update)(gradients)
         return norm / scale
 
     def _record(self, values: Logs, weight: tf.Tensor | float) -> None:

@@ -58,11 +58,12 @@ def _flag(group: type[Settings], name: str, panel: str) -> inspect.Parameter:
 
 def read_config_file(path: Path, groups: Iterable[type[Settings]]) -> Given:
     """Options from TOML or JSON, by the flags' names. They may stand in sections, whose names are free."""
+    is_json = path.suffix.lower() == ".json"
     try:
         text = path.read_text(encoding="utf-8-sig")
-        document = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
+        document = json.loads(text) if is_json else tomllib.loads(text)
     except ValueError as error:
-        raise InputError(f"{path} is not valid {'JSON' if path.suffix == '.json' else 'TOML'}: {error}") from None
+        raise InputError(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold an object of options.")
     sections = [value if isinstance(value, dict) else {name: value} for name, value in document.items()]
