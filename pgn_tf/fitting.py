@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from pgn_tf.data.batching import Batch, trimmed
+from pgn_tf.errors import InputError
 from pgn_tf.text.vocabulary import PAD
 
 LOSS_TERMS = ("loss", "log_likelihood", "coverage_loss", "p_gen")
@@ -45,6 +46,8 @@ class Fitting(keras.Model):
         self._fuses_update = graph and alone and jit_compile == "auto" and not on_gpu
         super().compile(optimizer=optimizer, jit_compile=self.uses_xla and alone, **kwargs)
         self._asked_jit_compile = jit_compile
+        if not alone and getattr(self.optimizer, "inner_optimizer", self.optimizer).gradient_accumulation_steps:
+            raise InputError("Keras cannot use gradient_accumulation_steps on several devices. Raise batch_size.")
         with self.distribute_strategy.scope():
             if not self.optimizer.built:
                 self.optimizer.build(self.trainable_variables)
@@ -132,14 +135,14 @@ class Fitting(keras.Model):
             self.distribute_strategy.run(tf.autograph.experimental.do_not_convert(step), (batch,))
             return {mean.name: mean.result() for mean in means}
 
-        traced: list[Any] = []
+        traced: dict[str, Any] = {}  # once for a dataset, where Keras would trace again for each new width
 
         def run_next(batches: Any) -> Logs:
-            if not traced:  # for all widths at once, where Keras would trace again for each new one
-                spec = [batches.element_spec] if hasattr(batches, "element_spec") else None
-                graph = tf.function(run, spec, jit_compile=self.jit_compile, autograph=False)
-                traced.append(run if self.run_eagerly else graph)
-            logs = [traced[0](batch) for batch in islice(batches, self.steps_per_execution)]
+            spec = batches.element_spec
+            if (key := repr(spec)) not in traced:
+                graph = tf.function(run, [spec], jit_compile=self.jit_compile, autograph=False)
+                traced[key] = run if self.run_eagerly else graph
+            logs = [traced[key](batch) for batch in islice(batches, self.steps_per_execution)]
             if not logs:
                 raise StopIteration
             return logs[-1]

@@ -71,7 +71,6 @@ class Network(keras.layers.Layer):
         seed: tf.Tensor | None = None,
     ) -> TeacherForced:
         """`source` and `features` are [batch, source], and `target` [batch, steps]. `seed` is for dropout."""
-
         if training and seed is None:
             seed = tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
 

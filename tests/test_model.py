@@ -69,6 +69,13 @@ def test_stock_callbacks_work_on_fewer_pairs_than_a_batch(pairs, tmp_path):
     assert pgn_tf.load(tmp_path / "best.keras").settings() == model.settings()
 
 
+def test_the_dev_loss_does_not_depend_on_the_batch_size(pairs):
+    model = pgn_tf.PointerGenerator.from_pairs(pairs[:20], **SIZES)
+    model.compile()
+    small, large = (model.evaluate(model.dataset(pairs[:20], size), verbose=0) for size in (3, 32))
+    assert_allclose(small, large, atol=1e-5)
+
+
 def test_switching_coverage_on_keeps_the_outputs_and_the_optimizer():
     model = tiny_model(coverage=False, optimizer="adagrad")
     w_c = model.network.cell.attention.w_c

@@ -12,6 +12,7 @@ from pgn_tf.text.tokenizer import Tokenizer
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 GROUPS = (ModelConfig, TrainingConfig, DecodingOptions)
+LONGEST = {"max_source_length": 400, "max_target_length": 256}  # that the rules choose
 
 
 class Plan(NamedTuple):
@@ -36,7 +37,7 @@ def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, An
 
 def plan(pairs: Pairs, given: Mapping[str, Any], words: Sequence[str] | None = None) -> Plan:
     """Reads `pairs` once. The `given` settings are kept, except that sizes shrink to the words that exist."""
-    start = ModelConfig.parse(ModelConfig.pick(given))
+    start = ModelConfig.parse(LONGEST | ModelConfig.pick(given))
     tokenizer = Tokenizer(start.splitting, start.fold_case)
     profile = Profile.of(pairs, tokenizer, start.max_source_length, start.max_target_length)
     if start.splitting == "whitespace":
@@ -69,8 +70,8 @@ def _rules(profile: Profile, start: ModelConfig, given: Mapping[str, Any]) -> di
     adam_rate = TrainingConfig().learning_rate * min(1, ModelConfig().decoder_size / start.decoder_size)
     return {
         # Reading on costs time and adds little once nearly every word that summaries copy has appeared.
-        "max_source_length": min(_round_up(max(last_useful, 128), 16), ModelConfig().max_source_length),
-        "max_target_length": min(quantile(profile.target_lengths, 0.995) + 2, ModelConfig().max_target_length),
+        "max_source_length": min(_round_up(max(last_useful, 128), 16), LONGEST["max_source_length"]),
+        "max_target_length": min(quantile(profile.target_lengths, 0.995) + 2, LONGEST["max_target_length"]),
         # Rarer words stay unknown, which is how the model learns to copy words that it has never seen.
         "vocabulary_size": min(_round_up(words_seen(profile.pairs_with, 5), 32), 30_000),
         "generator_size": min(_round_up(words_seen(profile.targets_with, 10), 32), 2048),

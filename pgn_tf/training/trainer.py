@@ -48,10 +48,8 @@ def train(
     `time.monotonic()` from which minutes count. Several workers must all see the same `out`.
     """
     started = started or time.monotonic()
-    options = RunOptions.parse(RunOptions.pick(settings))
-    given = defaults.with_preset(
-        options.preset, {k: v for k, v in settings.items() if k not in RunOptions.model_fields}
-    )
+    options = RunOptions.parse({name: settings.pop(name) for name in RunOptions.pick(settings)})
+    given = defaults.with_preset(options.preset, settings)
     strategy = strategy or default_strategy()
     workers, run = Workers(strategy), RunFolder(Path(out))
     console = Console(stderr=True, quiet=quiet or not workers.is_chief, markup=False, highlight=False, soft_wrap=True)
@@ -79,15 +77,13 @@ def _create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, A
         model = fine_tuning.extended(base, data.train, given)
         console.print(f"Fine-tuning {options.init} with {len(model.vocabulary) - len(base.vocabulary):,} new words.")
     else:
-        width: dict[str, Any] = (
-            {"embedding_size": word_vectors.vector_size(options.word_vectors)} if options.word_vectors else {}
-        )
-        words = (
-            read_words(options.vocab, given.get("vocabulary_size", ModelConfig().vocabulary_size)).words
-            if options.vocab
-            else None
-        )
-        model = PointerGenerator.from_pairs(data.train, words=words, **(width | given))
+        from_files: dict[str, Any] = {}
+        if options.word_vectors:
+            from_files["embedding_size"] = word_vectors.vector_size(options.word_vectors)
+        if options.vocab:
+            most = given.get("vocabulary_size", ModelConfig().vocabulary_size)
+            from_files["words"] = read_words(options.vocab, most).words
+        model = PointerGenerator.from_pairs(data.train, **from_files | given)
     if options.word_vectors:
         console.print(f"Found vectors for {word_vectors.load_word_vectors(model, options.word_vectors):,} words.")
     model.compile()
@@ -141,10 +137,8 @@ def _fit(
     console.print(f"Training on {len(examples):,} pairs; skipped {examples.skipped:,} with an empty source or target.")
     console.print(f"Dev: {data.description}.")
     interval = evaluation_interval(examples.steps_per_epoch(training.batch_size))
-    steward, bar = (
-        Steward(run, progress, schedule, workers, interval, started),
-        ProgressBar(progress, schedule, console),
-    )
+    steward = Steward(run, progress, schedule, workers, interval, started)
+    bar = ProgressBar(progress, schedule, console)
     steward.set_model(model)
     if training.coverage_from is None:
         steward.set_coverage(given.get("coverage", model.config.coverage))
