@@ -46,7 +46,8 @@ class Fitting(keras.Model):
         self._fuses_update = graph and alone and jit_compile == "auto" and not on_gpu
         super().compile(optimizer=optimizer, jit_compile=self.uses_xla and alone, **kwargs)
         self._asked_jit_compile = jit_compile
-        if not alone and getattr(self.optimizer, "inner_optimizer", self.optimizer).gradient_accumulation_steps:
+        unscaled: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        if not alone and unscaled.gradient_accumulation_steps:
             raise InputError("Keras cannot use gradient_accumulation_steps on several devices. Raise batch_size.")
         with self.distribute_strategy.scope():
             if not self.optimizer.built:
