@@ -26,7 +26,8 @@ def detokenize(
 ) -> Written:
     """A copy is written as at its most attended occurrence, a generated word as usual, and a prefix as given."""
     steps = tf.range(tf.shape(ids)[2])
-    occurs = ids[..., None] == source_ids[:, None, None]
+    real = steps < lengths[..., None]
+    occurs = (ids[..., None] == source_ids[:, None, None]) & real[..., None]
     _, position = _most_attended(attention, occurs)
 
     def from_prefix(given: tf.RaggedTensor, otherwise: tf.Tensor) -> tf.Tensor:
@@ -47,7 +48,6 @@ def detokenize(
     joined = _joined(tokens, usual, copied, position, occurs, attention, source)
     joined = from_prefix(prefix.joined, joined) | (steps == 0)
 
-    real = steps < lengths[..., None]
     tokens = tf.where(real, tokens, "")
     spans = tf.stack([_at(padded(offsets), position) for offsets in (source.starts, source.ends)], -1)
     return Written(

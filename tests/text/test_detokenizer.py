@@ -19,14 +19,16 @@ ENTRIES = [
 ]
 
 
-def write(source, summary, sentence_case=False, prefix=""):
+def write(source, summary, sentence_case=False, prefix="", length=None):
     """`summary` has a source position for each copy and a word for each generated token."""
     vocabulary, tokens = Vocabulary(ENTRIES, sentence_case), Tokenizer()([source], 50)
     source_ids = padded(vocabulary.source_ids(tokens.words), PAD)
     copied = [isinstance(item, int) for item in summary]
     ids = [source_ids[0, i] if isinstance(i, int) else vocabulary.table.lookup(tf.constant(i)) for i in summary]
     attention = np.eye(source_ids.shape[1], dtype="float32")[[item if isinstance(item, int) else 0 for item in summary]]
-    arrays = [tf.constant(np.array(values)[None, None]) for values in (ids, np.int32(len(ids)), copied, attention)]
+    arrays = [
+        tf.constant(np.array(values)[None, None]) for values in (ids, np.int32(length or len(ids)), copied, attention)
+    ]
     written = detokenize(*arrays, source_ids, tokens, Tokenizer()([prefix], 50), vocabulary)
     return written.text[0, 0].numpy().decode(), written.spans[0, 0].numpy().tolist()
 
@@ -48,6 +50,10 @@ def write(source, summary, sentence_case=False, prefix=""):
 )
 def test_spelling_and_spacing(source, summary, expected):
     assert write(source, summary)[0] == expected
+
+
+def test_steps_past_the_end_change_nothing():
+    assert write("tar .zip", [2, ".", 2], length=2)[0] == write("tar .zip", [2, "."])[0] == "zip."
 
 
 def test_sentence_case_touches_only_plain_generated_words():
