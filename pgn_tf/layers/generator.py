@@ -19,6 +19,7 @@ class Generator(keras.layers.Layer):
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.size = size
+        self.supports_masking = True
 
     def build(self, inputs_shape: Sequence[Any]) -> None:
         self.kernel = self.add_weight((inputs_shape[-1] + 1, self.size), "glorot_uniform", name="kernel")
