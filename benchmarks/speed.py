@@ -2,39 +2,14 @@
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from processes import PEER_FOLDER, measure, peer_python
 from workloads import WORKLOADS
-
-HERE = Path(__file__).resolve().parent
-PEER_PACKAGES = ["torch==2.13.0", "OpenNMT-py==2.3.0"]  # in this order, or the second picks another torch
-PEER_ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}  # it reads only the checkpoint that it has just written
-
-
-def peer_python(folder: Path) -> Path:
-    python, installed = folder.resolve() / "bin" / "python", folder / "installed"
-    if not installed.exists():
-        print(f"Installing the peer in {folder}.", file=sys.stderr)
-        venv.create(folder, with_pip=True)
-        for package in PEER_PACKAGES:
-            subprocess.run([python, "-m", "pip", "install", "--quiet", package], check=True)
-        installed.touch()
-    return python
-
-
-def measure(python: Path | str, script: str, *arguments: object) -> dict[str, Any]:
-    command = [str(part) for part in (python, HERE / script, *arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | PEER_ENVIRONMENT)
-    if done.returncode or "Traceback" in done.stderr:  # the peer prints a failed step's error and goes on
-        sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def row(workload: str, texts: int, peer: Path, scratch: Path, rounds: int) -> dict[str, Any]:
@@ -55,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, help="write the six rows here")
     parser.add_argument("--rounds", type=int, default=1, help="turns that each side takes at each row")
-    parser.add_argument("--peer", type=Path, default=Path.home() / ".cache" / "pgn-tf" / "opennmt-py")
+    parser.add_argument("--peer", type=Path, default=PEER_FOLDER)
     arguments = parser.parse_args()
     peer, rows = peer_python(arguments.peer), []
     jobs = [(name, 0) for name in WORKLOADS] + [(name, n) for name, work in WORKLOADS.items() for n in (1, work.batch)]

@@ -3,7 +3,6 @@
 usage: speed_peer.py WORKLOAD FOLDER TEXTS, where 0 texts trains and leaves a checkpoint
 """
 
-import json
 import os
 import sys
 import time
@@ -16,6 +15,7 @@ import onmt.bin.translate
 import onmt.translate
 import torch
 import workloads
+from peer import MODEL, run, write_lines
 
 
 def run_timed(main: Callable[[], None], options: dict[str, Any], owner: type, method: str) -> list[float]:
@@ -30,42 +30,25 @@ def run_timed(main: Callable[[], None], options: dict[str, Any], owner: type, me
         return result
 
     setattr(owner, method, timed)
-    Path("options.yaml").write_text(json.dumps(options))
-    sys.argv[1:] = ["-config", "options.yaml"]
-    main()
+    run(main, options)
     return seconds
-
-
-def write_lines(name: str, lines: list[str]) -> str:
-    Path(name).write_text("\n".join(lines) + "\n")
-    return name
 
 
 def train(name: str) -> list[float]:
     workload, steps = workloads.WORKLOADS[name], workloads.TRAINING_STEPS[name]
     sources, targets = map(list, zip(*workload.pairs(workload.batch * steps), strict=True))
-    switches = ["share_vocab", "share_embeddings", "bridge", "copy_attn", "reuse_copy_attn", "coverage_attn"]
-    options = {
+    options = MODEL | {
         "data": {"corpus": {"path_src": write_lines("src", sources), "path_tgt": write_lines("tgt", targets)}},
         "src_vocab": write_lines("vocab", workload.words()),
-        **dict.fromkeys(switches, True),
-        "encoder_type": "brnn",
-        "rnn_type": "LSTM",
-        "layers": 1,
         "rnn_size": workloads.DECODER,
-        "word_vec_size": workloads.EMBEDDING,
-        "global_attention": "mlp",
         "dropout": 0,
         "optim": "adagrad",
         "learning_rate": workloads.LEARNING_RATE,
         "adagrad_accumulator_init": 0.1,
-        "max_grad_norm": workloads.CLIP_NORM,
         "batch_size": workload.batch,
         "bucket_size": workload.batch * steps,
         "train_steps": steps,
-        "save_model": "model",
         "seed": 1,
-        **({"gpu_ranks": [0]} if torch.cuda.is_available() else {}),
     }
     return run_timed(onmt.bin.train.main, options, onmt.Trainer, "_gradient_accumulation")
 
