@@ -1,11 +1,15 @@
 """Process-wide settings that make TensorFlow faster on a CPU."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import platform
 
+import numpy as np
+
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+HUGE_PAGE_BYTES = 2**31  # of addresses; only what is used takes memory
 
 
 def prefer_onednn() -> None:
@@ -23,5 +27,8 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(M_TRIM_THRESHOLD, -1)  # never
         mallopt(M_ARENA_MAX, 1)
+        # NumPy asks Linux for huge pages under a large array. Freed untouched, it leaves them to later buffers.
+        with contextlib.suppress(MemoryError):
+            np.empty(HUGE_PAGE_BYTES, np.uint8)
