@@ -10,7 +10,7 @@ import tensorflow as tf
 from pgn_tf.data.chunks import Pairs, map_chunks
 from pgn_tf.errors import InputError
 from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens, first_positions, positions
-from pgn_tf.text.vocabulary import Entry, Vocabulary
+from pgn_tf.text.vocabulary import DASH, HYPHEN, Entry, Vocabulary
 
 CLOSING_MARKS, OPENING_MARKS = ({mark.encode() for mark in marks} for marks in (",.;:!?%)]}”", "([{“"))
 
@@ -30,6 +30,7 @@ class Profile:
         self.target_spellings: Counter[bytes] = Counter()  # not counting a target's first token
         self.first_spellings: Counter[bytes] = Counter()
         self.joins: Counter[bytes] = Counter()  # a mark, after a digit each for joined on its left and right
+        self.after_hyphen: Counter[bytes] = Counter()  # a word that follows "-", after a digit for joined to it
 
     @classmethod
     def of(cls, pairs: Pairs, tokenizer: Tokenizer, max_source_length: int, max_target_length: int) -> "Profile":
@@ -57,7 +58,10 @@ class Profile:
             words = list(dict.fromkeys(self.fold([word.encode() for word in given])))[:size]
         words.sort(key=lambda word: -self.targets_with[word])
         spellings = self._usual_spellings(self.source_spellings) | self._usual_spellings(self.target_spellings)
-        entries = [Entry(word.decode(), spellings.get(word, word).decode(), *self._leaning(word)) for word in words]
+        entries = [
+            Entry(word.decode(), spellings.get(word, word).decode(), *self._leaning(word), self._hyphenation(word))
+            for word in words
+        ]
         upper, lower = (
             sum(count for first, count in self.first_spellings.items() if has_case(first.decode()[0]))
             for has_case in (str.isupper, str.islower)
@@ -73,6 +77,10 @@ class Profile:
         if not apart + right + left + both and self.tokenizer.splitting == "words":
             return word in CLOSING_MARKS, word in OPENING_MARKS
         return left + both > apart + right, right + both > apart + left
+
+    def _hyphenation(self, word: bytes) -> int:
+        apart, joined = (self.after_hyphen[b"%d%s" % (i, word)] for i in (0, 1))
+        return HYPHEN if joined > apart else DASH if apart > joined else 0
 
     def _usual_spellings(self, counts: Counter[bytes]) -> dict[bytes, bytes]:
         rarest_first = sorted(counts, key=lambda spelling: (counts[spelling], spelling))
@@ -111,6 +119,7 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
     shown = inner & (first_positions(source_pairs, target_pairs).values > 0)
     mark = tf.strings.regex_full_match(target.words.values, MARK)
     joins = tf.where(joined, "1", "0") + tf.where(tf.roll(joined, -1, 0), "1", "0") + target.words.values
+    after_hyphen = tf.roll(target.words.values, 1, 0) == "-"
     return {
         "skipped": where(~usable, tf.where(source_lengths == 0, "empty source", "empty target")),
         "source_lengths": where(usable, source_lengths),
@@ -122,6 +131,7 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
         "target_spellings": where(inner, target.spellings.values),
         "first_spellings": where(in_target & ~inner, target.spellings.values),
         "joins": where(in_target & mark & ~shown & ~tf.roll(shown, -1, 0), joins),
+        "after_hyphen": where(inner & ~shown & after_hyphen, tf.where(joined, "1", "0") + target.words.values),
     }
 
 

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from pgn_tf.text.tokenizer import MARK, UNSPACED, WIDE_PUNCTUATION, Tokens, padded
-from pgn_tf.text.vocabulary import SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
+from pgn_tf.text.vocabulary import HYPHEN, SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
+
+HABITS = ("joins_left", "joins_right", "hyphenation")
 
 
 class Written(NamedTuple):
@@ -44,8 +46,8 @@ def detokenize(
         starts_sentence = _from_previous(tf.strings.regex_full_match(tokens, "[.!?]")) | (steps == 0)
         tokens = from_prefix(prefix.spellings, tf.where(starts_sentence & ~copied, _capitalized(tokens), tokens))
 
-    usual = [tf.gather([getattr(entry, side) for entry in entries], known) for side in ("joins_left", "joins_right")]
-    joined = _joined(tokens, usual, copied, position, occurs, attention, source)
+    usual = [tf.gather([getattr(entry, habit) for entry in entries], known) for habit in HABITS]
+    joined = _joined(tokens, real, usual, copied, position, occurs, attention, source)
     joined = from_prefix(prefix.joined, joined) | (steps == 0)
 
     tokens = tf.where(real, tokens, "")
@@ -59,6 +61,7 @@ def detokenize(
 
 def _joined(
     tokens: tf.Tensor,
+    real: tf.Tensor,
     usual: list[tf.Tensor],
     copied: tf.Tensor,
     position: tf.Tensor,
@@ -80,12 +83,21 @@ def _joined(
     left, right = _at(source_joined, place), _at(word_follows, place)
     as_in_source = neighbours | _from_next(neighbours) | (copied & ~(left & right))
     as_in_source &= tf.strings.regex_full_match(tokens, MARK)
-    leaning = tf.where(as_in_source, left, usual[0]) | _from_previous(tf.where(as_in_source, right, usual[1]))
+    joins_left, joins_right, hyphenation = usual
+    opens, closes = (tf.strings.regex_full_match(tokens, bracket) for bracket in (r"\p{Ps}", r"\p{Pe}"))
+    left = tf.where(as_in_source & ~closes, left, joins_left)
+    right = tf.where(as_in_source & ~opens, right, joins_right)
+
+    # A "-" is a hyphen or a dash. Unless the source has it before the next word, that word's habit decides.
+    habit = _from_next(tf.where(real & ~neighbours, hyphenation, 0))
+    by_habit = (tokens == "-") & (habit > 0)
+    left, right = (tf.where(by_habit, habit == HYPHEN, side) for side in (left, right))
+    leaning = left | _from_previous(right)
 
     wide = f"[{UNSPACED}{WIDE_PUNCTUATION}]"
     starts_wide = tf.strings.regex_full_match(tokens, f"{wide}.*")
     after_wide = _from_previous(tf.strings.regex_full_match(tokens, f".*{wide}"))
-    joined = tf.where(neighbours, _at(source_joined, pair_position), leaning | starts_wide | after_wide)
+    joined = tf.where(neighbours & ~by_habit, _at(source_joined, pair_position), leaning | starts_wide | after_wide)
     return joined | (starts_wide & after_wide)
 
 

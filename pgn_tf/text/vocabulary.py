@@ -9,6 +9,7 @@ from pgn_tf.text.tokenizer import first_positions
 
 # Special tokens have ids and no look-up form, so text that looks like one is ordinary text.
 UNKNOWN, PAD, START, END = range(4)
+HYPHEN, DASH = 1, 2
 SPECIAL_TOKENS = ("[UNK]", "[PAD]", "[START]", "[STOP]")
 
 
@@ -19,6 +20,7 @@ class Entry(NamedTuple):
     spelling: str
     joins_left: bool = False  # like "," and ")"
     joins_right: bool = False  # like "("
+    hyphenation: int = 0  # of a "-" before it: HYPHEN in "Git-based", DASH in "Git - manual", or unknown
 
 
 class Vocabulary:
@@ -62,11 +64,13 @@ class Vocabulary:
 
     def get_config(self) -> dict[str, Any]:
         # One string, because Keras walks a config value by value. No token holds a tab or a line break.
-        lines = [f"{e.joins_left:d}{e.joins_right:d}\t{e.word}\t{e.spelling}" for e in self.entries]
+        lines = [f"{e.joins_left:d}{e.joins_right:d}{e.hyphenation}\t{e.word}\t{e.spelling}" for e in self.entries]
         return {"entries": "\n".join(lines), "sentence_case": self.sentence_case}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         rows = (line.split("\t") for line in config["entries"].split("\n") if line)
-        entries = [Entry(word, spelling, joins[0] == "1", joins[1] == "1") for joins, word, spelling in rows]
+        entries = [
+            Entry(word, spelling, joins[0] == "1", joins[1] == "1", int(joins[2])) for joins, word, spelling in rows
+        ]
         return cls(entries, config["sentence_case"])

@@ -8,7 +8,7 @@ from pgn_tf.data import defaults
 from pgn_tf.data.batching import BUCKETS, Examples
 from pgn_tf.data.inspection import inspect
 from pgn_tf.data.vocabulary_file import read_words
-from pgn_tf.text.vocabulary import END, PAD, Entry, Vocabulary
+from pgn_tf.text.vocabulary import DASH, END, HYPHEN, PAD, Entry, Vocabulary
 
 LETTERS = Vocabulary.of_words("abc")
 
@@ -53,6 +53,11 @@ def test_the_vocabulary_learns_spelling_and_spacing_and_puts_summary_words_first
     assert vocabulary.entries[0] == Entry("python", "Python")
     assert {Entry("(", "(", False, True), Entry(",", ",", True, False), Entry("the", "the")} <= set(vocabulary.entries)
     assert [entry.word for entry in vocabulary.entries[-2:]] == ["and", "more"]
+
+
+def test_the_vocabulary_learns_which_words_follow_a_hyphen_and_which_a_dash():
+    entries = defaults.plan([("x", "Git-based tool - manual")], {}).vocabulary.entries
+    assert {e.word: e.hyphenation for e in entries if e.hyphenation} == {"based": HYPHEN, "manual": DASH}
 
 
 def test_limits_follow_the_data_and_chinese_needs_no_option():

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from pgn_tf.text.detokenizer import detokenize
 from pgn_tf.text.tokenizer import Tokenizer, padded
-from pgn_tf.text.vocabulary import PAD, Entry, Vocabulary
+from pgn_tf.text.vocabulary import DASH, HYPHEN, PAD, Entry, Vocabulary
 
 ENTRIES = [
     Entry("the", "the"),
@@ -15,6 +15,8 @@ ENTRIES = [
     Entry("(", "(", joins_right=True),
     Entry(")", ")", joins_left=True),
     Entry("-", "-"),
+    Entry("based", "based", hyphenation=HYPHEN),
+    Entry("manual", "manual", hyphenation=DASH),
     Entry("的", "的"),
 ]
 
@@ -42,6 +44,10 @@ def write(source, summary, sentence_case=False, prefix="", length=None):
         ("tar zip", [0, ",", 1, "(", "python", ")", "."], "tar, zip (Python)."),
         ("an e-mail tool", [4, 2, 0], "tool - an"),
         ("an e-mail tool", [1, "-", 4, 0, "-", 3], "e-tool an-mail"),
+        ("Git", [0, "-", "based", "-", "manual"], "Git-based - manual"),
+        ("alsa-sys", [0, 1, "manual"], "alsa - manual"),
+        ("self-manual", [0, 1, 2], "self-manual"),
+        ("map() tar", [0, 1, 3, 2], "map(tar)"),
         ("version 3.5", [1, ".", 3], "3.5"),
         ('he said, "yes" twice', [1, 3, 0, 5], 'said "he"'),
         ("基于 GPU\n矩 阵，快", [0, 1, 2, "的", 3, 4, 6], "基于 GPU的矩阵快"),
@@ -54,6 +60,7 @@ def test_spelling_and_spacing(source, summary, expected):
 
 def test_steps_past_the_end_change_nothing():
     assert write("tar .zip", [2, ".", 2], length=2)[0] == write("tar .zip", [2, "."])[0] == "zip."
+    assert write("tar", [0, "-", "based"], length=2)[0] == write("tar", [0, "-"])[0]
 
 
 def test_sentence_case_touches_only_plain_generated_words():
