@@ -21,6 +21,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "n_best 4": {"n_best": 4},
     "length_penalty": {"length_penalty": 1.0},
     "coverage_penalty": {"coverage_penalty": 1.0},
+    "omission_penalty": {"omission_penalty": 3.0},
     "no_repeat_ngram": {"no_repeat_ngram": 2},
     "100 banned words": {"banned_words": [f"word{number}" for number in range(100)]},
     "prefix": {"prefix": "A new"},
@@ -70,7 +71,7 @@ def by_option(model: Any, texts: list[str]) -> None:
     jobs = {
         name: partial(model.sample, **plain | options)
         if name.startswith("sampling")
-        else partial(model.summarize, **plain | {"length_penalty": 0.0} | options)
+        else partial(model.summarize, **plain | {"length_penalty": 0.0, "omission_penalty": 0.0} | options)
         for name, options in OPTIONS.items()
     }
     best = dict.fromkeys(itertools.product(jobs, (1, 100)), float("inf"))

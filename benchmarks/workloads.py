@@ -44,6 +44,7 @@ class Workload(NamedTuple):
             "dropout": 0.0,
             "follow_copies": False,
             "source_features": False,
+            "content_selection": False,
             "length_penalty": 0.0,
             "no_repeat_ngram": 0,
         }

@@ -57,8 +57,9 @@ class ModelConfig(Settings):
     pointer: bool = Field(True, description="Copy words from the source.")
     coverage: bool = Field(True, description="Tell the attention what it has read, and penalize reading it again.")
     coverage_weight: float = Field(1.0, ge=0, description="Weight of the coverage loss.")
-    source_features: bool = Field(False, description="Tell the encoder each token's casing, count and place.")
-    follow_copies: bool = Field(False, description="Tell the attention which word follows the one just copied.")
+    source_features: bool = Field(False, description="Tell the encoder each token's casing, repeats and place.")
+    follow_copies: bool = Field(False, description="Tell the attention where it copied from, and what is written.")
+    content_selection: bool = Field(False, description="Also learn which source words belong in the summary.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
 
 
@@ -67,8 +68,9 @@ class TrainingConfig(Settings):
 
     seed: int = Field(0, ge=0, lt=2**31, description="Seeds the weights, the order of the data and dropout.")
     batch_size: int = Field(32, ge=1, le=65_536, description="Pairs in a step, over all devices.")
-    optimizer: Literal["adam", "adagrad"] = Field("adam", description="The optimizer.")
+    optimizer: Literal["muon", "adam", "adagrad"] = Field("adam", description="The optimizer.")
     learning_rate: float = Field(0.006, gt=0, description="The highest learning rate.")
+    weight_decay: float = Field(0.0, ge=0, le=1, description="Each step shrinks the weights by this times the rate.")
     schedule: Literal["decay", "constant"] = Field("decay", description="'decay' warms up, then ends at the budget.")
     clip_norm: float = Field(2.0, gt=0, description="Greatest global norm of a gradient.")
     gradient_accumulation_steps: int = Field(1, ge=1, description="Steps whose gradients make one update.")
@@ -101,6 +103,7 @@ class DecodingOptions(Settings):
     max_length: int = Field(100, ge=1, le=1000, description="Most tokens in a summary.")
     length_penalty: float = Field(0.0, ge=0, le=10, description="Rank by score / length ** this.")
     coverage_penalty: float = Field(0.0, ge=0, le=100, description="Cost of attending to a word more than once.")
+    omission_penalty: float = Field(0.0, ge=0, le=100, description="Cost of lacking the selected words, or of padding.")
     no_repeat_ngram: int = Field(0, ge=0, le=1000, description="Never repeat a run of this many tokens; 0 allows it.")
     banned_words: tuple[str, ...] = Field((), description="A word or phrase that must not appear. Repeatable.")
     prefix: str = Field("", description="Text that every summary starts with.")
@@ -135,6 +138,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "coverage": True,
         "source_features": False,
         "follow_copies": False,
+        "content_selection": False,
         "dropout": 0.0,
         "batch_size": 16,
         "optimizer": "adagrad",

@@ -11,7 +11,7 @@ from pgn_tf.data.batching import Batch, trimmed
 from pgn_tf.errors import InputError
 from pgn_tf.text.vocabulary import PAD
 
-LOSS_TERMS = ("loss", "log_likelihood", "coverage_loss", "p_gen")
+LOSS_TERMS = ("loss", "log_likelihood", "coverage_loss", "selection_loss", "p_gen")
 STEP_METRICS = ("gradient_norm", "tokens")
 
 Logs = dict[str, tf.Tensor]
@@ -31,7 +31,10 @@ class Fitting(keras.Model):
         self._fuses_update = False
 
     def loss_terms(self, batch: Batch, training: bool, step: tf.Tensor | None) -> Logs:
-        """Each of `LOSS_TERMS` for each row, [batch]. `step` numbers this replica's step, to seed dropout."""
+        """Each of `LOSS_TERMS` for each row, [batch]. Training lowers the sum of `loss` and `selection_loss`.
+
+        `step` numbers this replica's step, to seed dropout.
+        """
         raise NotImplementedError
 
     @property
@@ -111,7 +114,7 @@ class Fitting(keras.Model):
     def _gradients(self, batch: Batch, shares: tf.Tensor, step: tf.Tensor) -> tuple[Logs, list[tf.Tensor]]:
         with tf.GradientTape() as tape:
             terms = self.loss_terms(batch, True, step)
-            loss = self.optimizer.scale_loss(tf.reduce_sum(terms["loss"] * shares))
+            loss = self.optimizer.scale_loss(tf.reduce_sum((terms["loss"] + terms["selection_loss"]) * shares))
         variables = [variable.value for variable in self.trainable_variables]
         gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
         return terms, [tf.convert_to_tensor(gradient) for gradient in gradients]

@@ -39,3 +39,9 @@ def mean_over_steps(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """[batch, steps] to [batch]; zero for a row of padding."""
     steps = tf.reduce_sum(tf.cast(mask, values.dtype), 1)
     return tf.reduce_sum(tf.where(mask, values, 0.0), 1) / tf.maximum(steps, 1.0)
+
+
+def selection_loss(logits: tf.Tensor, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    """Cross-entropy of the guess that each source token is in the target (Gehrmann et al., 2018): [batch, source]."""
+    in_target = tf.reduce_any(source[..., None] == target[:, None], 2)
+    return tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(in_target, logits.dtype), logits)

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from pgn_tf import losses, runtime, signatures
-from pgn_tf.config import DecodingOptions, ModelConfig, SamplingOptions, TrainingConfig
+from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, SamplingOptions, TrainingConfig
 from pgn_tf.data import defaults
 from pgn_tf.data.batching import Batch, Examples
 from pgn_tf.data.chunks import Pairs
@@ -23,6 +23,7 @@ from pgn_tf.errors import InputError, check_format_version
 from pgn_tf.files import atomic
 from pgn_tf.fitting import Fitting, Logs
 from pgn_tf.network import Network, TeacherForced
+from pgn_tf.optimizers import make_optimizer
 from pgn_tf.results import Result
 from pgn_tf.search.sampling import sample
 from pgn_tf.signatures import Arrays, Limits
@@ -30,6 +31,7 @@ from pgn_tf.summarizer import BATCH_SIZE, Summarizer, checked_results, checked_t
 from pgn_tf.text.vocabulary import PAD, Vocabulary
 
 FORMAT_VERSION = 1
+SELECTION_WEIGHT = 3.0
 LIMITS = Limits(beam_size=1000, max_length=1000)
 SAMPLING_SPEC = {
     "uniforms": tf.TensorSpec([None, None], tf.float64),
@@ -75,14 +77,23 @@ class PointerGenerator(Fitting, Summarizer):
 
     @classmethod
     def from_pairs(
-        cls, pairs: Pairs, preset: str | None = None, words: Sequence[str] | None = None, **settings: Any
+        cls,
+        pairs: Pairs,
+        preset: str | None = None,
+        words: Sequence[str] | None = None,
+        minutes: float | None = None,
+        steps: int | None = None,
+        **settings: Any,
     ) -> Self:
         """A new model whose vocabulary and settings suit `pairs`.
 
         `settings` are fields of `ModelConfig`, `TrainingConfig` and `DecodingOptions`, and override the preset's.
         `words`, commonest first, takes the place of the words counted in `pairs`.
+        `minutes` or `steps` says how long you mean to train; by default, for many epochs.
         """
-        plan = defaults.plan(pairs, defaults.with_preset(preset, settings), words)
+        runtime.keep_freed_memory()  # before TensorFlow starts its threads, which would each take an arena
+        budget = RunOptions.parse({"minutes": minutes, "steps": steps})
+        plan = defaults.plan(pairs, defaults.with_preset(preset, settings), words, budget)
         return cls(plan.vocabulary, plan.config, plan.training, plan.decoding)
 
     @property
@@ -108,7 +119,7 @@ class PointerGenerator(Fitting, Summarizer):
     def compile(self, optimizer: Any = None, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
         """Takes any Keras optimizer, or makes the one in `training_config`. By default a GPU uses XLA."""
         with self.distribute_strategy.scope():
-            super().compile(optimizer or _optimizer(self.training_config), jit_compile, **kwargs)
+            super().compile(optimizer or make_optimizer(self.training_config), jit_compile, **kwargs)
 
     def call(self, batch: Batch, training: bool = False, seed: tf.Tensor | None = None) -> TeacherForced:
         return self.network(batch["source"], batch["features"], batch["target"], training=training, seed=seed)
@@ -119,10 +130,15 @@ class PointerGenerator(Fitting, Summarizer):
         mean = partial(losses.mean_over_steps, mask=batch["target"] != PAD)
         log_likelihood, coverage_loss = mean(forced.log_probs), mean(losses.coverage_loss(forced.attention))
         weight = self.config.coverage_weight if self.config.coverage else 0
+        selection_loss = tf.zeros_like(log_likelihood)
+        if forced.selection is not None:
+            errors = losses.selection_loss(forced.selection, batch["source"], batch["target"])
+            selection_loss = SELECTION_WEIGHT * losses.mean_over_steps(errors, batch["source"] != PAD)
         return {
             "loss": weight * coverage_loss - log_likelihood if weight else -log_likelihood,
             "log_likelihood": log_likelihood,
             "coverage_loss": coverage_loss,
+            "selection_loss": selection_loss,
             "p_gen": mean(forced.p_gen),
         }
 
@@ -154,7 +170,7 @@ class PointerGenerator(Fitting, Summarizer):
         """
         sampling = SamplingOptions.parse(SamplingOptions.pick(options))
         rest = {name: value for name, value in options.items() if name not in SamplingOptions.model_fields}
-        if ranking := {"beam_size", "n_best", "length_penalty", "coverage_penalty"} & rest.keys():
+        if ranking := {"beam_size", "n_best", "length_penalty", "coverage_penalty", "omission_penalty"} & rest.keys():
             raise InputError(f"Option {min(ranking)} belongs to beam search, and has no meaning when sampling.")
         values = signatures.option_values(rest | {"beam_size": 1, "n_best": 1})
         sources = checked_texts(texts)
@@ -227,18 +243,6 @@ class _Graphs:
 
 def _sample(pipeline: Pipeline, inputs: Tensors) -> Tensors:
     return pipeline.decode(inputs, partial(sample, **{name: inputs[name] for name in SAMPLING_SPEC}))
-
-
-def _optimizer(training: TrainingConfig) -> keras.optimizers.Optimizer:
-    accumulation = training.gradient_accumulation_steps
-    shared = {
-        "learning_rate": training.learning_rate,
-        "global_clipnorm": training.clip_norm,
-        "gradient_accumulation_steps": accumulation if accumulation > 1 else None,
-    }
-    if training.optimizer == "adagrad":
-        return keras.optimizers.Adagrad(initial_accumulator_value=0.1, **shared)
-    return keras.optimizers.Adam(beta_2=0.99, **shared)
 
 
 @contextmanager

@@ -17,10 +17,11 @@ class TeacherForced(NamedTuple):
     log_probs: tf.Tensor  # [batch, steps]
     p_gen: tf.Tensor  # [batch, steps]
     attention: tf.Tensor  # [batch, steps, source]
+    selection: tf.Tensor | None  # [batch, source]: the logit of each token being in the summary
 
 
 class Network(keras.layers.Layer):
-    """An embedding shared by source and target, the encoder, the cell and the generator."""
+    """An embedding shared by source and target, the encoder, the cell, the generator and the content selector."""
 
     def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -49,6 +50,11 @@ class Network(keras.layers.Layer):
         self.encoder.build((None, None, width))
         self.cell.build((None, None, width), (None, None, 2 * config.encoder_size))
         self.generator.build((None, config.decoder_size))
+        self.selector = None
+        if config.content_selection:
+            few = keras.initializers.Constant(-1.5)  # of a source's words are in its summary
+            self.selector = keras.layers.Dense(1, bias_initializer=few, dtype=policy, name="selector")
+            self.selector.build((None, 2 * config.encoder_size))
         self.built = True
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
@@ -58,6 +64,12 @@ class Network(keras.layers.Layer):
 
     def encode(self, source: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         return self.encoder(self._with_features(self.embed(source), features), mask=source != PAD)
+
+    def select(self, states: tf.Tensor) -> tf.Tensor | None:
+        if self.selector is None:
+            return None
+        logits = self.selector(tf.reshape(states, [-1, states.shape[2]]))
+        return tf.cast(tf.reshape(logits, tf.shape(states)[:2]), self.variable_dtype)
 
     def _with_features(self, embedded: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
         return embedded if self.features is None else embedded + self.features(features)
@@ -84,9 +96,10 @@ class Network(keras.layers.Layer):
         source_inputs, inputs = tf.split(embedded, [tf.shape(source)[1], tf.shape(target)[1]], 1)
         mask = source != PAD
         states, *first = self.encoder(self._with_features(source_inputs, features), mask=mask, training=training)
+        states = drop(states, 1)
         output, attention, gate = self.cell(
             inputs,
-            drop(states, 1),
+            states,
             first,
             values_mask=mask,
             occurrences=previous[..., None] == source[:, None],
@@ -100,4 +113,4 @@ class Network(keras.layers.Layer):
             losses.log_generator_share(gate, tf.reshape(log_p_voc, tf.shape(target)), target < size),
             losses.log_copy_share(gate, *losses.attention_on(target, source, attention)),
         )
-        return TeacherForced(log_probs, tf.sigmoid(gate), attention)
+        return TeacherForced(log_probs, tf.sigmoid(gate), attention, self.select(states))

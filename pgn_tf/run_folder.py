@@ -39,6 +39,7 @@ class Progress(BaseModel):
     seconds: float = 0.0
     best_dev_loss: float | None = None
     best_step: int = 0
+    tuned_step: int = 0  # of the model that the decoding defaults were last tuned for
     misses: int = 0  # evaluations since the best one
     rate_scale: float = 1.0  # lowered by each miss
     budget: tuple[int | None, float | None] = (None, None)  # the latest call's steps and minutes

@@ -58,6 +58,7 @@ class Reference:
         h, hidden, cell = self.encode(source)
         context, output = np.zeros(h.shape[1]), np.zeros(config.decoder_size)
         coverage = a = np.zeros(len(source))
+        fed = set()
         for previous in [START, *target[:-1]]:
             y = self.embed(previous)
             if see2017:
@@ -71,9 +72,14 @@ class Reference:
             if config.coverage:
                 inside += np.outer(coverage, self[attention.w_c])
             e = np.tanh(inside) @ self[attention.v]
-            if config.follow_copies and previous in source:
+            fed.add(previous)
+            if config.follow_copies:
+                *pulls, pull_on_written = 4 * self.dense(layer.follow, s)
+                e += pull_on_written * np.isin(source, list(fed))
                 copied = a * (np.array(source) == previous)
-                e[1:] += 4 * self.dense(layer.follow, s) * copied[:-1] / (copied.sum() + 1e-6)
+                distance = np.subtract.outer(range(len(source)), range(len(source)))
+                for pull, (near, far) in zip(pulls, [(-7, 0), (1, 1), (2, 4), (5, 16)], strict=True):
+                    e += pull * (((near <= distance) & (distance <= far)) @ copied) / (copied.sum() + 1e-6)
             a = softmax(e)
             context = a @ h
             output = self.dense(layer.output_projection, context, hidden)
@@ -86,10 +92,22 @@ class Reference:
             yield p, a, p_gen, np.minimum(a, coverage).sum()
             coverage = coverage + a
 
+    def chances(self, source):
+        """Of each source token being in the summary."""
+        return np.array([sigmoid(self.dense(self.network.selector, state))[0] for state in self.encode(source)[0]])
+
+    def expected_f1(self, source, tokens):
+        chances = {word: self.chances(source)[np.equal(source, word)].mean() for word in source}
+        return 2 * sum(chances.get(word, 0) for word in set(tokens)) / (len(tokens) + 1.5 * sum(chances.values()))
+
     def loss(self, examples):
+        """What training lowers."""
         weight = self.config.coverage_weight * self.config.coverage
         means = []
         for source, target in examples:
             steps = zip(target, self.steps(source, target), strict=True)
             means.append(np.mean([-np.log(p[token]) + weight * overlap for token, (p, _, _, overlap) in steps]))
+            if self.config.content_selection:
+                chances = self.chances(source)
+                means[-1] -= 3 * np.log(np.where(np.isin(source, target), chances, 1 - chances)).mean()
         return np.mean(means)

@@ -10,7 +10,7 @@ ORDER = [
     "search",
     "data losses",
     "network",
-    "decoding fitting",
+    "decoding fitting optimizers",
     "model",
     "evaluation pictures serving",
     "run_folder loading",

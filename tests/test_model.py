@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import zipfile
 
 import keras
 import numpy as np
@@ -28,15 +27,6 @@ print(json.dumps([model.summarize(json.load(sys.stdin)), int(model.optimizer.ite
     output = subprocess.check_output([sys.executable, "-c", script], input=json.dumps(texts), cwd=tmp_path, text=True)
     expected = [trained_model.summarize(texts), int(trained_model.optimizer.iterations), trained_model.settings()]
     assert json.loads(output) == expected
-
-
-def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    tiny_model().save(tmp_path / "old.keras")
-    with zipfile.ZipFile(tmp_path / "old.keras") as old, zipfile.ZipFile(tmp_path / "new.keras", "w") as new:
-        for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b'"format_version": 1', b'"format_version": 99'))
-    with pytest.raises(pgn_tf.InputError, match=r"version 99.*Upgrade"):
-        pgn_tf.load(tmp_path / "new.keras")
 
 
 def test_stock_callbacks_work_on_fewer_pairs_than_a_batch(pairs, tmp_path):

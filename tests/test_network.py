@@ -20,14 +20,15 @@ def model(request):
 
 def loss_and_gradients(model, batch, training=True):
     with tf.GradientTape() as tape:
-        loss = tf.reduce_mean(model.loss_terms(batch, training, None)["loss"])
+        terms = model.loss_terms(batch, training, None)
+        loss = tf.reduce_mean(terms["loss"] + terms["selection_loss"])
     gradients = tape.gradient(loss, [v.value for v in model.trainable_variables], unconnected_gradients="zero")
     return loss, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
 
 @pytest.mark.parametrize("training", [False, True])
 def test_teacher_forcing_matches_the_reference(model, training):
-    pairs = examples(model.config.pointer)
+    pairs = [*examples(model.config.pointer), ([4, 5, 6, 7, 8, 9, 10] * 4, [6, 4, 6, END])]
     forced = model(batch_of(pairs, spare=2), training=training)
     for row, (source, target) in enumerate(pairs):
         for t, (p, attention, p_gen, _) in enumerate(Reference(model).steps(source, target)):

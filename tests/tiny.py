@@ -11,7 +11,7 @@ SYSTEMS = {
     "pointer": {"coverage": False},
     "coverage": {"coverage_weight": 0.7},
     "see2017": {"wiring": "see2017"},
-    "follow": {"follow_copies": True},
+    "follow": {"follow_copies": True, "content_selection": True},
 }
 
 

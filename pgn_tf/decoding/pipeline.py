@@ -10,8 +10,10 @@ import tensorflow as tf
 
 from pgn_tf import losses
 from pgn_tf.config import DecodingOptions, ModelConfig
+from pgn_tf.decoding.brackets import Brackets
 from pgn_tf.decoding.mixture import Mixture, SourceIndex
 from pgn_tf.decoding.options import resolve
+from pgn_tf.decoding.selection import Selection
 from pgn_tf.layers import CellState
 from pgn_tf.network import Network
 from pgn_tf.results import Status
@@ -109,20 +111,29 @@ class Pipeline:
         network, cell = self.network, self.network.cell
         states, *first = network.encode(source_ids, features)
         memory = cell.attention.remember(states, source_ids != PAD)
-        copyable = source_ids if self.config.pointer else tf.fill(tf.shape(source_ids), PAD)
-        index = SourceIndex.of(copyable, len(self.vocabulary))
+        index = copyable = SourceIndex.of(source_ids, len(self.vocabulary))
+        if not self.config.pointer:
+            copyable = SourceIndex.of(tf.fill(tf.shape(source_ids), PAD), len(self.vocabulary))
+        logits = network.select(states)
+        selection = None if logits is None else Selection.of(logits, source_ids, index)
         start = cell.first_state(memory, first)
+        brackets = Brackets(self.vocabulary)
 
-        def step(tokens: tf.Tensor, state: CellState) -> Step:
+        def step(tokens: tf.Tensor, carried: tuple[CellState, tf.Tensor]) -> Step:
+            state, tally = carried
             state = tf.nest.map_structure(lambda now, then: tf.ensure_shape(now, [None, then.shape[1]]), state, start)
             occurrences = tf.reshape(tokens[..., None] == source_ids[:, None], tf.shape(state.attention))
             (output, attention, gate), state = cell.step(
                 network.embed(tf.reshape(tokens, [-1])), state, memory, occurrences
             )
-            mixture = Mixture(network.generator(output), gate, attention, index)
-            return Step(mixture, state, state.coverage, attention, gate)
+            mixture = Mixture(network.generator(output), gate, attention, copyable)
+            if selection is None:
+                return Step(mixture, (state, tally), state.coverage, attention, gate)
+            tally = brackets.add(tally, tokens)
+            overlap, unmatched = selection.overlap(state.written), brackets.unmatched(tally)
+            return Step(mixture, (state, tally), state.coverage, attention, gate, overlap, unmatched)
 
-        return search(step, start, options, sizes)
+        return search(step, (start, brackets.start(tf.shape(source_ids)[0])), options, sizes)
 
     def _search(self, search: Search, source_ids: tf.Tensor, features: tf.Tensor, options: Options) -> Hypotheses:
         run: Any = partial(self.search_ids, search)

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from pgn_tf.layers.energies import energies
+from pgn_tf.layers.step_dense import StepDense
 
 MASKED = -1e9
 
@@ -49,7 +50,7 @@ class CoverageAttention(keras.layers.Layer):
         self.units = units
         self.use_coverage = use_coverage
         self.key_projection = keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy, name="keys")
-        self.query_projection = keras.layers.Dense(units, dtype=self.dtype_policy, name="query")
+        self.query_projection = StepDense(units, dtype=self.dtype_policy, name="query")
 
     def build(self, query_shape: Sequence[Any], values_shape: Sequence[Any]) -> None:
         self.key_projection.build((None, values_shape[-1]))

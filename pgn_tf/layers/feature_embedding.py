@@ -23,8 +23,10 @@ class FeatureEmbedding(keras.layers.Layer):
         self.table = self.add_weight((sum(group_sizes) + len(PLACE_STARTS) + 1, width), initializer, name="table")
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        table, first_rows = tf.convert_to_tensor(self.table), np.cumsum([0, *self.group_sizes])
-        digits = np.stack(np.unravel_index(np.arange(np.prod(self.group_sizes)), self.group_sizes), 1)
-        by_number = tf.reduce_sum(tf.gather(table, digits + first_rows[:-1]), 1)
+        sizes, table = self.group_sizes, tf.convert_to_tensor(self.table)
+        digits = np.unravel_index(np.arange(np.prod(sizes)), sizes)
+        rows_of = np.hstack([np.eye(size, dtype=bool)[digit] for size, digit in zip(sizes, digits, strict=True)])
+        feature_rows, place_rows = tf.split(table, [sum(sizes), -1])
+        summed = tf.tensordot(tf.cast(tf.gather(rows_of, features), table.dtype), feature_rows, 1)
         places = tf.searchsorted(PLACE_STARTS, tf.range(tf.shape(features)[1]), side="right")
-        return tf.gather(by_number, features) + tf.gather(table, first_rows[-1] + places)
+        return summed + tf.gather(place_rows, places)

@@ -7,12 +7,12 @@ import keras
 import tensorflow as tf
 
 from pgn_tf.config import Wiring
+from pgn_tf.layers.copy_pull import CopyPull
 from pgn_tf.layers.coverage_attention import CoverageAttention, Memory
 from pgn_tf.layers.lstm import forget_bias, loop, lstm_step
+from pgn_tf.layers.step_dense import StepDense
 
 ALWAYS_GENERATE = 1e4  # the gate's logit when there is no pointer
-FOLLOW_SCALE = 4.0  # lets the pull grow as fast as the other energies do
-EPSILON = 1e-6
 
 
 class CellState(NamedTuple):
@@ -21,6 +21,7 @@ class CellState(NamedTuple):
     feed: tf.Tensor  # o_(t-1), or c_(t-1) in the 2017 wiring
     coverage: tf.Tensor  # [rows, source]
     attention: tf.Tensor  # [rows, source]: a_(t-1)
+    written: tf.Tensor  # [rows, source]: true where the source holds a token that was fed in
 
 
 class CellOutput(NamedTuple):
@@ -39,7 +40,7 @@ class PointerGeneratorCell(keras.layers.Layer):
         pointer: whether there is a gate. Without one, p_gen is 1.
         use_coverage: whether the attention reads its coverage.
         wiring: "input_feeding", or "see2017" for the cell of See, Liu and Manning.
-        follow_copies: whether the attention is drawn to the word after the one just copied, by a learned amount.
+        follow_copies: whether the attention is told where the last token was copied from, and which words are written.
 
     Calling the layer runs it over given inputs (teacher forcing):
         inputs: embeddings of the previous tokens, [batch, steps, embedding].
@@ -81,8 +82,8 @@ class PointerGeneratorCell(keras.layers.Layer):
         )
 
     def build(self, inputs_shape: Sequence[Any], values_shape: Sequence[Any]) -> None:
-        def dense(name: str, inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:
-            layer = keras.layers.Dense(outputs, activation, dtype=self.dtype_policy, name=name)
+        def dense(name: str, inputs: int, outputs: int, activation: str | None = None) -> StepDense:
+            layer = StepDense(outputs, activation, dtype=self.dtype_policy, name=name)
             layer.build((None, inputs))
             return layer
 
@@ -97,8 +98,8 @@ class PointerGeneratorCell(keras.layers.Layer):
         if self.pointer:
             self.gate = dense("gate", context + query + embedding, 1)
         if self.follow_copies:
-            self.follow = dense("follow", query, 1)
-            self.follow.bias.assign([0.5])
+            self.follow = CopyPull(dtype=self.dtype_policy, name="follow")
+            self.follow.build((None, query))
 
     def first_state(self, memory: Memory, initial_state: Sequence[tf.Tensor] | None = None) -> CellState:
         def zeros(width: int) -> tf.Tensor:
@@ -107,7 +108,7 @@ class PointerGeneratorCell(keras.layers.Layer):
         hidden, cell = initial_state or (zeros(self.units), zeros(self.units))
         feed = zeros(memory.values.shape[2] if self.wiring == "see2017" else self.units)
         unread = tf.zeros_like(memory.bias[:, 0])
-        return CellState(hidden, cell, feed, unread, unread)
+        return CellState(hidden, cell, feed, unread, unread, tf.zeros_like(unread, tf.bool))
 
     def step(
         self,
@@ -125,22 +126,16 @@ class PointerGeneratorCell(keras.layers.Layer):
         hidden, cell, _ = lstm_step(self.lstm(tf.concat(lstm_inputs, 1)), state.cell)
 
         s = tf.concat([cell, hidden], 1) if see2017 else hidden
-        prior = self._pull_to_next_word(s, state.attention, occurrences) if self.follow_copies else None
+        written = state.written if occurrences is None else state.written | occurrences
+        prior = self.follow(s, state.attention, occurrences, written) if self.follow_copies else None
         context, attention, coverage = self.attention.attend(s, memory, state.coverage, training, prior)
         output = self.output_projection(tf.concat([context, hidden], 1))
         if self.pointer:
             gate = tf.cast(tf.squeeze(self.gate(tf.concat([context, s, y], 1)), 1), self.variable_dtype)
         else:
             gate = tf.fill(tf.shape(y)[:1], tf.constant(ALWAYS_GENERATE, self.variable_dtype))
-        return CellOutput(output, attention, gate), CellState(
-            hidden, cell, context if see2017 else output, coverage, attention
-        )
-
-    def _pull_to_next_word(self, s: tf.Tensor, attention: tf.Tensor, occurrences: tf.Tensor) -> tf.Tensor:
-        """Energy for the positions after the previous token's occurrences, shared as the attention on those was."""
-        copied = tf.where(occurrences, attention, 0.0)
-        shares = copied / (tf.reduce_sum(copied, 1, keepdims=True) + EPSILON)
-        return FOLLOW_SCALE * tf.cast(self.follow(s), shares.dtype) * tf.pad(shares[:, :-1], [[0, 0], [1, 0]])
+        feed = context if see2017 else output
+        return CellOutput(output, attention, gate), CellState(hidden, cell, feed, coverage, attention, written)
 
     def call(
         self,

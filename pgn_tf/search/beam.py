@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from pgn_tf.search.constraints import Blocker, choices
-from pgn_tf.search.penalties import coverage_cost, length_divisor
+from pgn_tf.search.penalties import coverage_cost, least_omission_cost, length_divisor, omission_cost, unmatched_cost
 from pgn_tf.search.step import IMPOSSIBLE, Hypotheses, Options, Sizes, StepFunction, run_while_last
 from pgn_tf.search.trail import Trail
 from pgn_tf.text.vocabulary import START
@@ -50,7 +50,11 @@ def beam_search(step_function: StepFunction, state: Any, options: Options, sizes
         step = step_function(live.tokens, live.state)
         allowed = choices(step.distribution, sizes.beams, live.blocker.banned(leads), options, length)
         divisor = length_divisor(length, options.length_penalty)[:, None]
-        cost = coverage_cost(tf.reshape(step.coverage, [batch, sizes.beams, -1]), options.coverage_penalty)
+        coverage = tf.reshape(step.coverage, [batch, sizes.beams, -1])
+        cost = least_later_cost = coverage_cost(coverage, options.coverage_penalty)
+        if step.overlap:
+            cost += omission_cost(step.overlap, length, options.omission_penalty)
+            least_later_cost += least_omission_cost(step.overlap, length + 1, options.omission_penalty)
 
         ranks = (live.scores[..., None] + allowed.log_probs) / divisor[..., None] - cost[..., None]
         ranks, best = tf.math.top_k(tf.reshape(ranks, [batch, -1]), sizes.beams)
@@ -63,11 +67,13 @@ def beam_search(step_function: StepFunction, state: Any, options: Options, sizes
         end_scores = live.scores + allowed.end_log_prob
         end_ranks = end_scores / divisor - cost
         end_ranks = tf.where(end_ranks >= _nth(ranks, options.beam_size), end_ranks, IMPOSSIBLE)
+        if step.unmatched is not None:
+            end_ranks -= unmatched_cost(tf.reshape(step.unmatched, [batch, -1]), options.omission_penalty)
         zeros = tf.zeros_like(tokens)
         ended = ended.best_with(Ended(end_ranks, end_scores, zeros + length, zeros + beam))
 
-        # Scores only fall and costs only rise, so no continuation can rank above this.
-        highest = scores / largest_divisor - _take(cost, rows)
+        # Scores only fall, so no continuation can rank above this.
+        highest = scores / largest_divisor - _take(least_later_cost, rows)
         undecided = tf.reduce_any(highest > _nth(ended.ranks, options.n_best))
         blocker = Blocker(*(tf.gather(values, parents, batch_dims=1) for values in live.blocker))
         state = tf.nest.map_structure(lambda values: tf.gather(values, tf.reshape(rows, [-1])), step.state)

@@ -22,12 +22,21 @@ class Distribution(Protocol):
         """
 
 
+class Overlap(NamedTuple):
+    """Expected numbers of source words that are in the reference."""
+
+    hits: tf.Tensor  # [batch, beams]: among a hypothesis's tokens, each word counted once
+    most: tf.Tensor  # [batch, 1]: in all
+
+
 class Step(NamedTuple):
     distribution: Distribution
     state: Any  # a nest of [batch * beams, ...]
     coverage: tf.Tensor  # [batch * beams, source], this step's attention included
     attention: tf.Tensor  # [batch * beams, source]
     gate: tf.Tensor  # [batch * beams]
+    overlap: Overlap | None = None  # of the tokens before this step's, where the model can tell
+    unmatched: tf.Tensor | None = None  # [batch * beams]: those tokens have a bracket without its partner
 
 
 StepFunction = Callable[[tf.Tensor, Any], Step]  # from the previous tokens, [batch, beams], and the state
@@ -49,6 +58,7 @@ class Options(NamedTuple):
     max_length: tf.Tensor
     length_penalty: tf.Tensor
     coverage_penalty: tf.Tensor
+    omission_penalty: tf.Tensor
     no_repeat_ngram: tf.Tensor
     banned: Phrases
     prefix: tf.Tensor  # [batch, n]

@@ -5,29 +5,61 @@ import tensorflow as tf
 from pgn_tf.text.tokenizer import Tokens, first_positions, positions
 
 SHAPES = (r"\p{Lu}\p{Ll}*", r".*\p{Lu}.*", r".*\p{N}.*")  # Capitalized, other capitals, digits
-MOST_OCCURRENCES, MOST_SENTENCES = 4, 4
-GROUP_SIZES = (len(SHAPES) + 1, 2, MOST_OCCURRENCES, MOST_SENTENCES)
+# How many values each feature has. Larger ones count as the last.
+FEATURES = {
+    "shape": len(SHAPES) + 1,
+    "joined": 2,
+    "sentence": 4,
+    "is_first": 2,
+    "repeats": 4,  # of the word in its text
+    "pair_ending": 3,  # the repeats of the two tokens that end here: a text's key phrases come often
+    "pair_starting": 3,
+    "four_ending": 2,
+    "four_starting": 2,
+}
+GROUP_SIZES = tuple(FEATURES.values())
 
 
 def token_features(tokens: Tokens) -> tf.RaggedTensor:
-    """One number for each token: its shape, spacing, count in its text and sentence, as digits of `GROUP_SIZES`."""
+    """One number for each token, whose digits are its `FEATURES`."""
     distinct, index = tf.unique(tokens.spellings.values)
-    matches = [tf.strings.regex_full_match(distinct, pattern) for pattern in (*SHAPES, ".*")]
-    shape = tf.gather(tf.argmax(tf.cast(tf.stack(matches), tf.int32), 0, tf.int32), index)
 
-    rows, _ = positions(tokens.words)
-    row_start = tf.cast(tf.gather(tokens.words.row_starts(), rows), tf.int32)
-    _, word, counts = tf.unique_with_counts(row_start + first_positions(tokens.words, tokens.words).values)
-    occurrences = tf.minimum(tf.gather(counts, word), MOST_OCCURRENCES) - 1
+    def matches(*patterns: str) -> tf.Tensor:
+        return tf.gather(tf.stack([tf.strings.regex_full_match(distinct, each) for each in patterns]), index, axis=1)
 
-    joined = tokens.joined.values
-    stop, wide_stop = (
-        tf.gather(tf.strings.regex_full_match(distinct, marks), index) for marks in ("[.!?]", "[。！？]")
-    )
+    rows, columns = (tf.cast(values, tf.int32) for values in positions(tokens.words))
+    row_start = tf.range(tf.size(rows)) - columns
+    joined, first = tokens.joined.values, first_positions(tokens.words, tokens.words).values
+    stop, wide_stop = tf.unstack(matches("[.!?]", "[。！？]"))
     ended = tf.cumsum(tf.cast(wide_stop | (stop & ~tf.roll(joined, -1, 0)), tf.int32), exclusive=True)
-    sentence = tf.minimum(ended - tf.gather(ended, row_start), MOST_SENTENCES - 1)
 
-    packed = tf.zeros_like(shape)
-    for digit, size in zip((shape, tf.cast(joined, tf.int32), occurrences, sentence), GROUP_SIZES, strict=True):
-        packed = packed * size + digit
+    # A phrase that reaches into the text before holds that text's ids, so it is never a repeat.
+    word, word_repeats = _repeats(tf.zeros_like(first), row_start + first)
+    pair, pair_repeats = _repeats(_shifted(word, 1), word)
+    _, four_repeats = _repeats(_shifted(pair, 2), pair)
+    pair_repeats, four_repeats = tf.where(columns >= 1, pair_repeats, 0), tf.where(columns >= 3, four_repeats, 0)
+    values = {
+        "shape": tf.argmax(tf.cast(matches(*SHAPES, ".*"), tf.int32), 0),
+        "joined": joined,
+        "sentence": ended - tf.gather(ended, row_start),
+        "is_first": first == columns,
+        "repeats": word_repeats,
+        "pair_ending": pair_repeats,
+        "pair_starting": tf.roll(pair_repeats, -1, 0),
+        "four_ending": four_repeats,
+        "four_starting": tf.roll(four_repeats, -3, 0),
+    }
+    packed = tf.zeros_like(first)
+    for name, size in FEATURES.items():
+        packed = packed * size + tf.minimum(tf.cast(values[name], tf.int32), size - 1)
     return tokens.words.with_values(packed)
+
+
+def _shifted(ids: tf.Tensor, places: int) -> tf.Tensor:
+    return tf.pad(ids, [[places, 0]], constant_values=-1)[:-places]
+
+
+def _repeats(left: tf.Tensor, right: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """An id for each pair of ids, and how many others are the same."""
+    _, ids, counts = tf.unique_with_counts(tf.cast(left, tf.int64) * 2**32 + tf.cast(right, tf.int64))
+    return ids, tf.gather(counts, ids) - 1

@@ -77,14 +77,14 @@ class Steward(keras.callbacks.Callback):
         every = self.schedule.options.checkpoint_every
         due = self.progress.step % every == 0 if every else time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
         if due or signal_number:
-            self._save(signal_number)
+            self.save(signal_number)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         is_best = self.schedule.note_dev_loss(self.progress, -logs["val_log_likelihood"])
-        self._save(self.read_clock(), is_best)
+        self.save(self.read_clock(), is_best)
         self.model.stop_training = bool(self.schedule.reason_to_stop(self.progress))
 
-    def _save(self, signal_number: int, is_best: bool = False) -> None:
+    def save(self, signal_number: int, is_best: bool = False) -> None:
         if self.workers.is_chief:
             self.run.save(self.model, self.progress, is_best)
         self._saved_at = time.monotonic()

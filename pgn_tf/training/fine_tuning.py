@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pgn_tf.config import RunOptions
 from pgn_tf.data import defaults
 from pgn_tf.data.chunks import Pairs
 from pgn_tf.errors import InputError
@@ -12,19 +13,19 @@ from pgn_tf.model import PointerGenerator
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
 
 ARCHITECTURE = {
-    *("splitting", "fold_case", "wiring", "pointer", "source_features", "follow_copies"),
+    *("splitting", "fold_case", "wiring", "pointer", "source_features", "follow_copies", "content_selection"),
     *("embedding_size", "encoder_size", "decoder_size", "attention_size"),
 }
 SPECIALS = len(SPECIAL_TOKENS)
 
 
-def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any]) -> PointerGenerator:
+def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any], budget: RunOptions) -> PointerGenerator:
     """A model with `base`'s weights. Lengths and training settings are chosen afresh for `pairs`."""
     fixed = base.config.model_dump(include=ARCHITECTURE)
     for name in sorted(fixed.keys() & given.keys()):
         if given[name] != fixed[name]:
             raise InputError(f"Fine-tuning cannot change {name} from {fixed[name]!r} to {given[name]!r}.")
-    plan = defaults.plan(pairs, {"coverage": base.config.coverage, **given, **fixed})
+    plan = defaults.plan(pairs, {"coverage": base.config.coverage, **given, **fixed}, budget=budget)
 
     old, new = base.vocabulary.entries, plan.vocabulary.entries
     generated = _union(old[: base.config.generator_size - SPECIALS], new[: plan.config.generator_size - SPECIALS])
@@ -32,7 +33,7 @@ def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any]) -> 
     config = plan.config.replace(generator_size=SPECIALS + len(generated))
     model = PointerGenerator(vocabulary, config, plan.training, plan.decoding)
 
-    for part in ("features", "encoder", "cell"):
+    for part in ("features", "encoder", "cell", "selector"):
         if (layer := getattr(base.network, part)) is not None:
             getattr(model.network, part).set_weights(layer.get_weights())
     # A new word starts out as the unknown token that it has been so far, and as unlikely to be generated.

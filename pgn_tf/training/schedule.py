@@ -7,10 +7,11 @@ from pgn_tf.config import RunOptions, TrainingConfig
 from pgn_tf.run_folder import Progress
 
 WARM_UP_STEPS = 100
-DECAY_SHARE = 0.5  # the rate falls in a straight line over this last part of the budget
+DECAY_SHARE = 0.8  # the rate falls in a straight line over this last part of the budget
 MISS_FACTOR = 0.6
 PATIENCE = 5  # evaluations without a new best
-CLOSING_SECONDS = 6.0  # kept for the last evaluation, checkpoint and pictures
+CLOSING_SECONDS = 4.0  # kept for the last evaluation, checkpoint and pictures
+TUNING_SHARE, MOST_TUNING_SECONDS = 0.04, 60.0
 
 
 def evaluation_interval(steps_per_epoch: int) -> int:
@@ -42,6 +43,9 @@ class Schedule:
             return "dev has stopped improving"
         return None
 
+    def seconds_left(self, progress: Progress) -> float:
+        return 60 * self.options.minutes - progress.seconds if self.options.minutes else math.inf
+
     def note_dev_loss(self, progress: Progress, loss: float) -> bool:
         """Returns whether this is the best so far."""
         if loss < (math.inf if progress.best_dev_loss is None else progress.best_dev_loss - 1e-4):
@@ -55,4 +59,7 @@ class Schedule:
         return progress.step / self.options.steps if self.options.steps else 0.0
 
     def _time_used(self, progress: Progress) -> float:
-        return (progress.seconds + CLOSING_SECONDS) / (60 * self.options.minutes) if self.options.minutes else 0.0
+        if not self.options.minutes:
+            return 0.0
+        budget = 60 * self.options.minutes
+        return (progress.seconds + CLOSING_SECONDS + min(TUNING_SHARE * budget, MOST_TUNING_SECONDS)) / budget

@@ -24,7 +24,9 @@ from pgn_tf.training.callbacks import ProgressBar, Steward
 from pgn_tf.training.distribution import Workers, default_strategy
 from pgn_tf.training.schedule import Schedule, evaluation_interval
 from pgn_tf.training.split import Split, split
+from pgn_tf.training.tuning import tuned_decoding
 
+EXIT_SECONDS = 1.5  # for the last save, and for Python to end
 MAY_CHANGE = {"coverage", "coverage_from", "learning_rate"}  # whenever a run is resumed
 OPEN_AFTER_IMPORT = {  # until an imported run is first trained
     *("seed", "batch_size", "schedule", "max_source_length", "max_target_length", "coverage_weight"),
@@ -74,7 +76,7 @@ def _create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, A
         raise InputError("--init brings its own vocabulary, so it cannot be used with --vocab.")
     if options.init:
         base = load_keras_model(options.init)
-        model = fine_tuning.extended(base, data.train, given)
+        model = fine_tuning.extended(base, data.train, given, options)
         console.print(f"Fine-tuning {options.init} with {len(model.vocabulary) - len(base.vocabulary):,} new words.")
     else:
         from_files: dict[str, Any] = {}
@@ -83,7 +85,9 @@ def _create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, A
         if options.vocab:
             most = given.get("vocabulary_size", ModelConfig().vocabulary_size)
             from_files["words"] = read_words(options.vocab, most).words
-        model = PointerGenerator.from_pairs(data.train, **from_files | given)
+        model = PointerGenerator.from_pairs(
+            data.train, minutes=options.minutes, steps=options.steps, **from_files | given
+        )
     if options.word_vectors:
         console.print(f"Found vectors for {word_vectors.load_word_vectors(model, options.word_vectors):,} words.")
     model.compile()
@@ -103,7 +107,7 @@ def _check_same(run: RunFolder, data: Split, options: RunOptions, given: dict[st
         if name not in MAY_CHANGE and value not in (None, stored.get(name), config.given.get(name)):
             raise InputError(f"{run.path} was started with {name} {stored.get(name)!r}, not {value!r}. {advice}")
     if config.data is None:
-        run.write_config(config.model_copy(update={"data": data.digest}))
+        run.write_config(config.model_copy(update={"data": data.digest, "given": config.given | given}))
     console.print(f"Resuming {run.path} at step {run.read_progress().step:,}.")
 
 
@@ -161,3 +165,22 @@ def _fit(
                 verbose=0,
             )
     console.print(f"Stopped at step {progress.step:,}: {reason}. The best model is from step {progress.best_step:,}.")
+    if progress.tuned_step != progress.best_step:
+        _tune(model, steward, data, examples, console)
+
+
+def _tune(model: PointerGenerator, steward: Steward, data: Split, examples: Examples, console: Console) -> None:
+    """Stores tuned decoding defaults in both checkpoints. What the user or a preset has set stays."""
+    run, progress = steward.run, steward.progress
+    steward.read_clock()
+    deadline = time.monotonic() + steward.schedule.seconds_left(progress) - EXIT_SECONDS
+    if steward.workers.is_chief:
+        best = model if progress.best_step == progress.step else load_keras_model(run.best, compile=True)
+        trained_pairs, before = progress.step * model.training_config.batch_size, best.decoding
+        lengths, fixed = examples.target_lengths - 1, run.read_config().given
+        model.decoding = best.decoding = tuned_decoding(best, data.dev, lengths, fixed, trained_pairs, deadline)
+        if changes := [f"{name} {value}" for name, value in best.decoding if value != getattr(before, name)]:
+            best.save(run.best)
+            console.print(f"Tuned on dev: {', '.join(changes)}.")
+    progress.tuned_step = progress.best_step
+    steward.save(steward.read_clock())

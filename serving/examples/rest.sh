@@ -14,6 +14,6 @@ curl --silent --show-error --fail-with-body "$url" --data '{
   "instances": [{
     "text": "Mira Okafor was hired by Velotrix to run its office in Tartu.",
     "beam_size": 8, "n_best": 3, "min_length": -1, "max_length": -1, "length_penalty": -1.0,
-    "coverage_penalty": -1.0, "no_repeat_ngram": -1, "banned_words": "", "prefix": ""
+    "coverage_penalty": -1.0, "omission_penalty": -1.0, "no_repeat_ngram": -1, "banned_words": "", "prefix": ""
   }]
 }'

@@ -18,6 +18,7 @@ OPTIONS = [
     {"max_length": 6},
     {"length_penalty": 0.5},
     {"coverage_penalty": 1.0},
+    {"omission_penalty": 9.0},
     {"no_repeat_ngram": 1},
     {"banned_words": ["HIRES", "expands to"]},
     {"prefix": "Zzyzx:"},
@@ -39,11 +40,22 @@ def test_a_wide_beam_equals_exhaustive_search_of_the_reference(system):
             steps = list(Reference(model).steps(source, [*tokens, END]))
             score = sum(np.log(step[0][token]) for step, token in zip(steps, [*tokens, END], strict=True))
             excess = np.maximum(sum(step[1] for step in steps) - 1, 0).sum()
-            ranked.append((0.3 * excess - score / len(steps), text, score))
+            omission = 1 - Reference(model).expected_f1(source, tokens) if model.config.content_selection else 0
+            ranked.append((0.3 * excess + 2 * omission - score / len(steps), text, score))
     options = {"max_length": 3, "length_penalty": 1, "coverage_penalty": 0.3, "banned_words": "a b"}
-    (result,) = model.decode(["Q a c Q"], beam_size=90, n_best=10, **options)
+    (result,) = model.decode(["Q a c Q"], beam_size=90, omission_penalty=2, n_best=10, **options)
     assert [summary for summary, _ in result.n_best] == [text for _, text, _ in sorted(ranked)[:10]]
     assert_allclose([score for _, score in result.n_best], [score for *_, score in sorted(ranked)[:10]], atol=1e-5)
+
+
+def test_a_summary_with_an_unmatched_bracket_ranks_below_the_others():
+    model = tiny_model('()"a', content_selection=True)
+    model.network.selector.bias.assign([-30])  # so that only the brackets matter
+    (result,) = model.decode(["a"], beam_size=90, n_best=84, max_length=3, omission_penalty=100, length_penalty=1)
+    summaries = [summary for summary, _ in result.n_best]
+    unmatched = [text.count("(") != text.count(")") or text.count('"') % 2 == 1 for text in summaries]
+    assert unmatched == sorted(unmatched)
+    assert 10 < sum(unmatched) < len(unmatched) - 10
 
 
 def test_unseen_names_are_copied_and_every_text_gets_its_own_summary(trained_model, unseen_pairs, texts):
@@ -85,6 +97,7 @@ def test_origins_follow_their_definition(trained_model, texts):
 
 def test_every_pair_of_options_holds_in_one_batch_as_it_does_alone(trained_model, texts):
     rows = [a | b for a, b in itertools.combinations(OPTIONS, 2)]
+    texts = texts * 2
     requests = [
         signatures.request("origins", [t], signatures.option_values(r)) for t, r in zip(texts, rows, strict=False)
     ]
@@ -140,4 +153,4 @@ def test_sampling_is_seeded_varied_and_free_of_the_batch(trained_model, texts):
 
     assert sample(seed=1) == sample(seed=1, batch_size=2) != sample(seed=2)
     assert len(set(sample())) > 3
-    assert sample(top_k=1) == trained_model.summarize([texts[0]] * 9, beam_size=1, length_penalty=0)
+    assert sample(top_k=1) == trained_model.summarize([texts[0]] * 9, beam_size=1, length_penalty=0, omission_penalty=0)

@@ -75,7 +75,7 @@ def test_a_fit_is_logged_and_not_disturbed(pairs, unseen_pairs, tmp_path):
     np.testing.assert_equal(with_logging, without_logging)
 
     train, dev = logged(tmp_path / "train"), logged(tmp_path / "dev")
-    for name in ["loss", "log_likelihood", "coverage_loss", "p_gen"]:
+    for name in ["loss", "log_likelihood", "coverage_loss", "selection_loss", "p_gen"]:
         assert np.mean([train[f"model/{name}"][step] for step in (5, 6, 7, 8)]) == pytest.approx(history[name][1], 1e-4)
         assert dev[f"model/{name}"] == pytest.approx(dict(zip((4, 8), history[f"val_{name}"], strict=True)))
     assert train["optimizer/learning_rate"][8] == pytest.approx(model.training_config.learning_rate)

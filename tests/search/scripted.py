@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from pgn_tf.search.constraints import NEVER
-from pgn_tf.search.step import IMPOSSIBLE, Options, Phrases, Step
+from pgn_tf.search.step import IMPOSSIBLE, Options, Overlap, Phrases, Step
 from pgn_tf.text.vocabulary import END, PAD
 
 WORDS, SIZE, LONGEST, SOURCE = (4, 5, 6), 7, 4, 2
@@ -17,10 +17,12 @@ DEFAULTS = {
     "max_length": LONGEST,
     "length_penalty": 0.0,
     "coverage_penalty": 0.0,
+    "omission_penalty": 0.0,
     "no_repeat_ngram": 0,
     "banned": (),
     "prefix": (),
 }
+CHANCES = np.array([0, 0, 0, 0, 0.9, 0.1, 0.6], np.float32)  # of each token being in the reference
 STATES = 9973
 RANDOM = np.random.default_rng(0)
 LOG_PROBS = np.log(RANDOM.dirichlet(np.ones(SIZE), STATES)).astype(np.float32)
@@ -47,11 +49,13 @@ def step(tokens, state):
     code = next_state(state[0], tf.reshape(tokens, [-1]))
     attention = tf.gather(ATTENTION, code)
     table = Table(tf.gather(LOG_PROBS, tf.reshape(code, tf.shape(tokens))))
-    return Step(table, (code, state[1] + attention), state[1] + attention, attention, tf.cast(code, tf.float32))
+    coverage, written = state[1] + attention, tf.maximum(state[2], tf.one_hot(tf.reshape(tokens, [-1]), SIZE))
+    overlap = Overlap(tf.reshape(written @ CHANCES[:, None], tf.shape(tokens)), tf.constant([[CHANCES.sum()]]))
+    return Step(table, (code, coverage, written), coverage, attention, tf.cast(code, tf.float32), overlap)
 
 
 def first_state(texts):
-    return tf.constant(texts, tf.int32), tf.zeros([len(texts), SOURCE])
+    return tf.constant(texts, tf.int32), tf.zeros([len(texts), SOURCE]), tf.zeros([len(texts), SIZE])
 
 
 def as_options(rows):
@@ -93,5 +97,7 @@ def every_summary(text, **options):
                 score = LOG_PROBS[path, [*tokens, END]].sum(dtype=float)
                 excess = np.maximum(ATTENTION[path].sum(0) - 1, 0).sum()
                 rank = score / (length + 1) ** options["length_penalty"] - options["coverage_penalty"] * excess
+                f1 = 2 * CHANCES[list(set(tokens))].sum() / (length + 1.5 * CHANCES.sum())
+                rank -= options["omission_penalty"] * (1 - f1)
                 ranked.append((-rank, tokens, score))
     return [(tokens, score) for _, tokens, score in sorted(ranked)]

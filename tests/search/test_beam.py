@@ -16,6 +16,7 @@ OPTIONS = [
     {"max_length": 3},
     {"length_penalty": 1.5},
     {"coverage_penalty": 0.8},
+    {"omission_penalty": 9.0},
     {"no_repeat_ngram": 1},
     {"no_repeat_ngram": 2},
     {"banned": ((5,),)},
@@ -42,6 +43,12 @@ def test_a_wide_beam_equals_exhaustive_search_for_every_pair_of_options():
         assert summaries(best, text) == [tokens for tokens, _ in expected], row
         assert_allclose(best.scores[text, : len(expected)], [score for _, score in expected], atol=1e-5)
     assert len(set(best.lengths[:, 0])) > 3
+
+
+def test_stopping_early_never_loses_a_summary_that_would_have_gained_selected_words():
+    options = {"omission_penalty": 20.0, "n_best": 1}
+    for text in range(8):
+        assert summaries(search([text], [options]), 0) == [scripted.every_summary(text, **options)[0][0]]
 
 
 def test_each_token_comes_with_its_own_step():

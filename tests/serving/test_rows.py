@@ -26,6 +26,7 @@ OUT_OF_RANGE = {
     "max_length": [0, 257, 2**31 - 1],
     "length_penalty": [np.nan, np.inf, -0.5, 11],
     "coverage_penalty": [np.nan, -np.inf, 1e30],
+    "omission_penalty": [np.nan, -0.5, 1e30],
     "no_repeat_ngram": [-2, 2**31 - 1],
     "banned_words": [b"x" * 16_385],
     "prefix": [b"x" * 16_385, b"x " * 257],

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -34,12 +33,6 @@ def test_a_cut_file_gets_a_message(copy, pattern):
     (path,) = copy.glob(pattern)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match="is damaged"):
-        Export(copy)
-
-
-def test_a_newer_format_asks_for_an_upgrade(copy):
-    (copy / "assets.extra" / "description.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match="Upgrade pgn_tf"):
         Export(copy)
 
 

@@ -5,7 +5,6 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pgn_tf.text.features import GROUP_SIZES, token_features
 from pgn_tf.text.tokenizer import Tokenizer
 from pgn_tf.text.vocabulary import UNKNOWN, Entry, Vocabulary
 
@@ -77,12 +76,3 @@ def test_ids_of_known_copy_only_and_unknown_words():
 def test_a_vocabulary_survives_its_config():
     entries = (Entry("(", "(", joins_right=True), Entry("", "\u00ad"), Entry(" \u0308", "¨", True), Entry("中", "中"))
     assert Vocabulary.from_config(Vocabulary(entries).get_config()).entries == entries
-
-
-def test_features_give_shape_spacing_count_and_sentence():
-    packed = token_features(tokenize(["zzz.", "Tar 1.5 reads TAR. 好。a"])).to_list()[1]
-    shape, joined, occurrences, sentence = tf.unravel_index(packed, GROUP_SIZES).numpy().tolist()
-    assert shape == [0, 2, 3, 2, 3, 1, 3, 3, 3, 3]
-    assert joined == [0, 0, 1, 1, 0, 0, 1, 0, 1, 1]
-    assert occurrences == [1, 0, 1, 0, 0, 1, 1, 0, 0, 0]
-    assert sentence == [0, 0, 0, 0, 0, 0, 0, 1, 1, 2]

@@ -148,11 +148,11 @@ def test_held_out_pairs_share_no_source_with_training(pairs):
 
 def test_the_rate_warms_up_and_ends_with_the_budget():
     by_steps = Schedule(TrainingConfig(learning_rate=1.0), RunOptions(steps=1000, minutes=10))
-    rates = [by_steps.rate(Progress(step=step, seconds=500)) for step in (0, 99, 400, 999)]
+    rates = [by_steps.rate(Progress(step=step, seconds=500)) for step in (0, 99, 200, 999)]
     assert rates == pytest.approx([0.01, 1, 1, 0], abs=0.003)
     by_time = Schedule(TrainingConfig(learning_rate=1.0), RunOptions(minutes=10))
-    assert by_time.rate(Progress(step=200, seconds=590)) < 0.02
-    assert [bool(by_time.reason_to_stop(Progress(step=200, seconds=s))) for s in (590, 599)] == [False, True]
+    assert by_time.rate(Progress(step=200, seconds=570)) < 0.02
+    assert [bool(by_time.reason_to_stop(Progress(step=200, seconds=s))) for s in (570, 573)] == [False, True]
 
 
 def test_training_with_no_budget_stops_when_dev_stops_improving():

@@ -1,0 +1,62 @@
+import math
+
+import numpy as np
+import pytest
+
+import pgn_tf
+from pgn_tf.run_folder import RunFolder
+from pgn_tf.training.tuning import climb, tuned_decoding
+
+NOISE = np.random.default_rng(0).normal(0, 10, (10, 400))
+LADDERS = {"a": range(10), "b": range(10)}
+
+
+@pytest.mark.parametrize("start", [{"a": 0, "b": 9}, {"a": 8, "b": 2}, {"a": 6, "b": 3}])
+def test_climbing_finds_the_peak_from_any_side(start):
+    def scores(values):
+        return NOISE[0] - abs(values["a"] - 6) - abs(values["b"] - 3)
+
+    assert climb(scores, start, LADDERS) == {"a": 6, "b": 3}
+
+
+def test_a_gain_within_chance_changes_nothing():
+    def scores(values):
+        return NOISE[values["a"]] - NOISE[values["a"]].mean() + 0.1 * values["a"]
+
+    assert climb(scores, {"a": 4}, {"a": range(10)}) == {"a": 4}
+
+
+@pytest.fixture(scope="module")
+def wordy(trained_model, tmp_path_factory):
+    """A good model whose stored minimum length is far too long."""
+    path = tmp_path_factory.mktemp("wordy") / "model.keras"
+    trained_model.save(path)
+    model = pgn_tf.load(path)
+    model.decoding = model.decoding.replace(min_length=7)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("fixed", "trained_pairs", "deadline", "expected"),
+    [((), 10**6, math.inf, 3), (["min_length"], 10**6, math.inf, 7), ((), 100, math.inf, 7), ((), 10**6, 0, 7)],
+)
+def test_tuning_mends_a_default_unless_it_is_set_or_there_is_no_time(
+    wordy, pairs, fixed, trained_pairs, deadline, expected
+):
+    lengths = np.array([3, 3, 4, 4, 6, 6])
+    assert tuned_decoding(wordy, pairs[:60], lengths, fixed, trained_pairs, deadline).min_length == expected
+
+
+def test_a_run_stores_what_was_tuned_and_tunes_once(pairs, tmp_path, monkeypatch):
+    calls = []
+
+    def tune(model, dev, lengths, fixed, *_):
+        calls.append(fixed)
+        return model.decoding.replace(length_penalty=0.25)
+
+    monkeypatch.setattr("pgn_tf.training.trainer.tuned_decoding", tune)
+    for _ in range(2):
+        pgn_tf.train(pairs[:20], tmp_path, steps=1, min_length=2, quiet=True, tensorboard=False)
+    assert calls == [{"min_length": 2}]
+    for checkpoint in (RunFolder(tmp_path).best, RunFolder(tmp_path).last):
+        assert pgn_tf.load(checkpoint).decoding.length_penalty == 0.25
