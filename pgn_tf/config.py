@@ -61,6 +61,7 @@ class ModelConfig(Settings):
     follow_copies: bool = Field(False, description="Tell the attention where it copied from, and what is written.")
     content_selection: bool = Field(False, description="Also learn which source words belong in the summary.")
     dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
+    word_dropout: float = Field(0.0, ge=0, lt=1, description="Share of a pair's words that training reads as unknown.")
 
 
 class TrainingConfig(Settings):

@@ -10,7 +10,9 @@ from pgn_tf.config import ModelConfig
 from pgn_tf.layers import Encoder, Generator, PointerGeneratorCell
 from pgn_tf.layers.feature_embedding import FeatureEmbedding
 from pgn_tf.text.features import GROUP_SIZES
-from pgn_tf.text.vocabulary import PAD, START, UNKNOWN
+from pgn_tf.text.vocabulary import END, PAD, START, UNKNOWN
+
+WORD_GROUPS = 1021  # words share a draw by their id modulo this, which spares a draw for each word of the vocabulary
 
 
 class TeacherForced(NamedTuple):
@@ -26,7 +28,7 @@ class Network(keras.layers.Layer):
     def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary_size = config.vocabulary_size
-        self.dropout = config.dropout
+        self.dropout, self.word_dropout = config.dropout, config.word_dropout
         policy, width = self.dtype_policy, config.embedding_size
         bridge = "relu" if config.wiring == "see2017" else "tanh"
         self.embeddings = self.add_weight(
@@ -92,7 +94,10 @@ class Network(keras.layers.Layer):
             return tf.nn.experimental.stateless_dropout(values, self.dropout, tf.random.fold_in(seed, site))
 
         previous = tf.pad(target[:, :-1], [[0, 0], [1, 0]], constant_values=START)
-        embedded = drop(self.embed(tf.concat([source, previous], 1)), 0)
+        ids = tf.concat([source, previous], 1)
+        if training and self.word_dropout:
+            ids = drop_words(ids, self.word_dropout, tf.random.fold_in(seed, 3))
+        embedded = drop(self.embed(ids), 0)
         source_inputs, inputs = tf.split(embedded, [tf.shape(source)[1], tf.shape(target)[1]], 1)
         mask = source != PAD
         states, *first = self.encoder(self._with_features(source_inputs, features), mask=mask, training=training)
@@ -114,3 +119,9 @@ class Network(keras.layers.Layer):
             losses.log_copy_share(gate, *losses.attention_on(target, source, attention)),
         )
         return TeacherForced(log_probs, tf.sigmoid(gate), attention, self.select(states))
+
+
+def drop_words(ids: tf.Tensor, rate: float, seed: tf.Tensor) -> tf.Tensor:
+    """Makes a word unknown wherever it stands in its row, as a word that is new to the model would be."""
+    draws = tf.random.stateless_uniform([tf.shape(ids)[0], WORD_GROUPS], seed)
+    return tf.where((tf.gather(draws, ids % WORD_GROUPS, batch_dims=1) < rate) & (ids > END), UNKNOWN, ids)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from pgn_tf import ModelConfig, losses
 from pgn_tf.config import PRESETS
 from pgn_tf.decoding.mixture import Mixture, SourceIndex
-from pgn_tf.network import Network
+from pgn_tf.network import Network, drop_words
 from pgn_tf.text.vocabulary import END, PAD
 from tests.reference import Reference
 from tests.tiny import SYSTEMS, batch_of, examples, tiny_model
@@ -111,6 +111,18 @@ def test_a_saturated_gate_gives_a_finite_loss_and_a_gradient_that_opens_it(bias,
     assert all(np.isfinite(gradient).all() for gradient in gradients)
     by_variable = dict(zip(map(id, model.trainable_variables), gradients, strict=True))
     assert_allclose(by_variable[id(gate.bias)], [np.sign(bias)], atol=1e-4)
+
+
+def test_a_dropped_word_is_unknown_throughout_its_row_and_only_in_training():
+    ids = np.tile(np.arange(200, dtype=np.int32), (50, 2))
+    first, second = np.split(drop_words(tf.constant(ids), 0.25, [1, 2]).numpy(), 2, 1)
+    assert (first == second).all()
+    assert (first[:, :4] == range(4)).all()
+    assert np.mean(first[:, 4:] == 0) == pytest.approx(0.25, abs=0.02)
+
+    model, batch = tiny_model(word_dropout=0.9), batch_of(examples())
+    assert_allclose(model(batch).log_probs, tiny_model()(batch).log_probs)
+    assert not np.allclose(model(batch, training=True, seed=tf.constant([1, 2])).log_probs, model(batch).log_probs)
 
 
 def test_the_coverage_loss_is_zero_at_first_and_for_fresh_attention_and_one_for_a_repeat():

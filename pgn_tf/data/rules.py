@@ -47,6 +47,7 @@ def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> di
         "content_selection": selects,
         # Only a pair that is seen often can be learned by heart.
         "dropout": 0.0 if epochs < 2 else 0.1 if epochs < 5 else 0.3 if small_corpus else 0.2,
+        "word_dropout": 0.15 if small_corpus and epochs >= 5 and "dropout" not in given else 0.0,
         "optimizer": optimizer,
         "learning_rate": RATES[optimizer] * (1 if optimizer == "adagrad" else narrowness),
         "weight_decay": 0.0 if optimizer != "muon" else 0.2 if small_corpus and epochs >= 5 else 0.1,

@@ -18,7 +18,7 @@ from pgn_tf.training.schedule import PATIENCE, Schedule
 from pgn_tf.training.split import split
 from tests.tiny import SIZES
 
-SETTINGS = {"steps": 230, "batch_size": 8, "seed": 3, "dropout": 0.2, "coverage_from": 20, **SIZES}
+SETTINGS = {"steps": 230, "batch_size": 8, "seed": 3, "dropout": 0.2, "word_dropout": 0.1, "coverage_from": 20, **SIZES}
 
 
 def train(pairs, out, **changes):
