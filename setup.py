@@ -1,5 +1,6 @@
 """Packaging. Dependencies are listed once, in requirements.txt."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 
+version = re.findall(r'__version__ = "(.+)"', (HERE / "pgn_tf" / "__init__.py").read_text(encoding="utf-8"))[0]
 required: list[str] = []
 extras: dict[str, list[str]] = defaultdict(list, gpu=["tensorflow[and-cuda]"])
 for line in (HERE / "requirements.txt").read_text(encoding="utf-8").splitlines():
@@ -16,7 +18,7 @@ for line in (HERE / "requirements.txt").read_text(encoding="utf-8").splitlines()
 
 setup(
     name="pgn-tf",
-    version="0.1.0",
+    version=version,
     description="A pointer-generator summarizer that trains with Keras and runs in TensorFlow Serving",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -1,34 +1,116 @@
+"""Runs the examples in the docs, in a folder that has the files that they name."""
+
 import csv
+import json
 import re
+import shlex
+import struct
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
+import tensorflow as tf
+from typer.testing import CliRunner
+
+import pgn_tf
+from pgn_tf.cli import app
+from pgn_tf.cli.options import read_config_file
+from pgn_tf.cli.training import GROUPS
+from pgn_tf.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+FLAGS_ONLY = {"serve", "import-checkpoint"}  # one never ends, and the other needs a 2017 checkpoint
 
 
-def python_blocks(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-def test_the_readmes_example_runs(pairs, tmp_path, monkeypatch, capsys):
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line.replace(" &", ""), comments=True)[1:] for line in lines if line.startswith("pgn-tf ")]
+
+
+def pages_with(examples):
+    return pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+
+
+def write_corpora(folder, pairs):
+    def write_csv(name, header, rows, encoding="utf-8"):
+        with (folder / name).open("w", newline="", encoding=encoding) as file:
+            csv.writer(file).writerows([header, *rows])
+
+    sources, targets = zip(*pairs, strict=True)
+    for name in ("pairs.csv", "train.csv", "dev.csv", "test.csv", "数据.csv"):
+        write_csv(name, ("text", "summary"), pairs)
+    write_csv("tickets.csv", ("Question", "Dialogue", "Report"), [("车不动", "换电瓶了吗", "更换电瓶")], "gb18030")
+    for name, lines in {"texts.txt": sources[:2], "文本.txt": sources[:2], "summaries.txt": targets}.items():
+        (folder / name).write_text("\n".join(lines))
+    records = [json.dumps({"source": source, "target": target}) for source, target in pairs]
+    (folder / "test.jsonl").write_text("\n".join(records))
+    (folder / "shards").mkdir()
+    pyarrow.parquet.write_table(pyarrow.table({"text": sources, "title": targets}), folder / "shards/train-0.parquet")
+
+    example = tf.train.Example()
+    for name, text in {"article": b"a b c .", "abstract": b"<s> a b . </s>"}.items():
+        example.features.feature[name].bytes_list.value.append(text)
+    (folder / "finished_files/chunked").mkdir(parents=True)
+    for name in ("chunked/train_000.bin", "val.bin"):
+        (folder / "finished_files" / name).write_bytes(
+            struct.pack("<q", example.ByteSize()) + example.SerializeToString()
+        )
+    (folder / "finished_files/vocab").write_text("a 3\nb 2\n. 1\n")
+
+
+@pytest.fixture(scope="module")
+def server(trained_model, tmp_path_factory):
+    base = tmp_path_factory.mktemp("docs") / "pgn"
+    trained_model.export(base / "1")
+    with pgn_tf.LocalServer(base) as server:
+        yield server
+
+
+@pytest.fixture
+def folder(pairs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, rows in {"train.csv": pairs[:200], "dev.csv": pairs[200:220]}.items():
-        with Path(name).open("w", newline="") as file:
-            csv.writer(file).writerows([("text", "summary"), *rows])
-    (example,) = python_blocks("README.md")
-    exec(example, {})
-    assert len(re.findall(r"^\['.+'\]$", capsys.readouterr().out, re.MULTILINE)) == 2
+    write_corpora(tmp_path, pairs[:40])
+    return tmp_path
 
 
-def test_the_layers_example_runs():
-    names = {}
-    exec(*python_blocks("docs/model.md"), names)
-    assert names["model"].output_shape[0] == (None, None, 1000)
+@pages_with(commands)
+def test_commands_run(page, folder, trained_model, server):
+    if not any(command[0] == "train" for command in commands(page)):
+        with RunFolder(folder / "run").locked():
+            RunFolder(folder / "run").create(trained_model)
+    for name, *arguments in commands(page):
+        arguments = [argument.replace("localhost:8500", server.address) for argument in arguments]
+        arguments += ["--help"] if name in FLAGS_ONLY else ["--steps", "1", "--no-tensorboard"] * (name == "train")
+        done = CliRunner().invoke(app, [name, *arguments], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+@pages_with(lambda page: blocks(page, "python"))
+def test_python_runs(page, folder, pairs, trained_model, server):
+    trained_model.save("copy.keras")
+    sources, targets = map(list, zip(*pairs[:3], strict=True))
+    names = {"pgn_tf": pgn_tf, "model": pgn_tf.load("copy.keras"), "pairs": pairs[:40], "dev_pairs": pairs[40:42]}
+    names |= {"texts": sources, "sources": sources, "summaries": targets, "references": targets}
+    names["model"].compile()
+    for block in blocks(page, "python"):
+        exec(block.replace("localhost:8500", server.address), names)
+
+
+def test_the_config_file_is_read(tmp_path):
+    (tmp_path / "options.toml").write_text(*blocks(ROOT / "docs/training.md", "toml"))
+    assert read_config_file(tmp_path / "options.toml", GROUPS.values())["decoder_size"] == 256
+
+
+@pages_with(None)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
