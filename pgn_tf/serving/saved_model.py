@@ -19,7 +19,6 @@ from pgn_tf.signatures import OUTPUTS, SCORE_SIGNATURE, Arrays
 from pgn_tf.summarizer import Summarizer
 
 INITIALIZER = "__saved_model_init_op"
-CALLERS_THREAD = -1
 
 # Ops with side effects are "stateful". These ones touch only the model's own variables and table.
 HARMLESS_STATEFUL_OPS = {
@@ -60,17 +59,12 @@ class Export(Summarizer):
             ) from None
 
     def run_signature(self, signature: str, inputs: Arrays, timeout: float | None = None) -> Arrays:
-        """After `timeout` seconds a search of several texts is stopped with a `tf.errors.DeadlineExceededError`."""
-        options = tf.compat.v1.RunOptions()
-        if len(inputs["text"]) == 1:
-            options.inter_op_thread_pool = CALLERS_THREAD  # its ops are too small to be worth handing to another
-        elif timeout is not None:
-            options.timeout_in_ms = max(1, math.ceil(timeout * 1000))
+        """After `timeout` seconds the search is interrupted with a `tf.errors.DeadlineExceededError`."""
         tensors = self.signatures[signature]
         return self._session.run(
             {name: tensor.name for name, tensor in tensors.outputs.items()},
             {tensor.name: inputs[name] for name, tensor in tensors.inputs.items()},
-            options,
+            None if timeout is None else tf.compat.v1.RunOptions(timeout_in_ms=max(1, math.ceil(timeout * 1000))),
         )
 
 
