@@ -81,7 +81,8 @@ def _log_prob(inputs: tf.Tensor, kernel: tf.Tensor, ids: tf.Tensor, dtype: str) 
             places = tf.stack(tf.meshgrid(tf.range(kernel.shape[0]), ids), 2)  # [rows, width, 2]
             d_inputs = scale * tf.matmul(numerators, kernel, transpose_b=True) + upstream * tf.gather_nd(kernel, places)
             d_kernel = tf.matmul(scale * inputs, numerators, transpose_a=True)
-            return d_inputs, tf.tensor_scatter_nd_add(d_kernel, places, upstream * inputs)
+            with tf.control_dependencies([d_inputs]):  # the scatter copies, and can by then reuse the large array
+                return d_inputs, tf.tensor_scatter_nd_add(d_kernel, places, upstream * inputs)
 
         return log_probs, gradient
 
