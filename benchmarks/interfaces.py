@@ -1,99 +1,80 @@
-"""Times a trained model from Python: by the number of texts, by decoding option, and by the source's length.
+"""Times a trained model through each interface: the command, Python, its export and gRPC.
 
 usage: python benchmarks/interfaces.py MODEL DATA
 """
 
 import itertools
+import json
+import os
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+from timing import print_row, seconds
 
 import pgn_tf
-from pgn_tf.loading import load_keras_model
 
 COUNTS = (1, 100, 10_000)
-STEPS = 16
-OPTIONS: dict[str, dict[str, Any]] = {
-    "none": {},
-    "n_best 4": {"n_best": 4},
-    "length_penalty": {"length_penalty": 1.0},
-    "coverage_penalty": {"coverage_penalty": 1.0},
-    "omission_penalty": {"omission_penalty": 3.0},
-    "no_repeat_ngram": {"no_repeat_ngram": 2},
-    "100 banned words": {"banned_words": [f"word{number}" for number in range(100)]},
-    "prefix": {"prefix": "A new"},
-    "beam 1": {"beam_size": 1},
-    "beam 10": {"beam_size": 10},
-    "sampling": {"temperature": 0.8},
-    "sampling, top_k": {"top_k": 40},
-    "sampling, top_p": {"top_p": 0.9},
-}
+
+Pairs = list[tuple[str, str]]
 
 
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    """The quickest of some runs, which other load on the machine disturbs least."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times)
+def command(model: str, pairs: Pairs, scratch: Path) -> str:
+    file = scratch / "texts.jsonl"
+    file.write_text("".join(json.dumps({"source": source}) + "\n" for source, _ in pairs))
+    began, quiet = time.perf_counter(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-m", "pgn_tf", "summarize", model, file], **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return f"{time.perf_counter() - began:.1f} ({usage.ru_maxrss / 1024:,.0f} MB)"
 
 
-def print_row(name: object, *cells: object) -> None:
-    print(
-        "|",
-        " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in (name, *cells)),
-        "|",
-        flush=True,
-    )
+def by_count(name: str, job: Callable[[Pairs], object], pairs: Pairs, counts: tuple[int, ...] = COUNTS) -> None:
+    print_row(name, *(seconds(partial(job, pairs[:count]), 5 if count <= 100 else 1) for count in counts))
 
 
-def by_count(model: Any, pairs: list[tuple[str, str]]) -> None:
+def sources(pairs: Pairs) -> list[str]:
+    return [source for source, _ in pairs]
+
+
+def main(where: str, data: str, scratch: Path) -> None:
+    pairs = list(itertools.islice(itertools.cycle(pgn_tf.read_pairs(data)), max(COUNTS)))
     print("Seconds for 1, 100 and 10,000 texts")
-    jobs = {
-        "summarize": lambda some: model.summarize(source for source, _ in some),
-        "score": model.score,
-        "evaluate, given the summaries": lambda some: pgn_tf.evaluate(
-            *zip(*[(t[::-1], t, s) for s, t in some], strict=True)
-        ),
+    # First, or the child process would count this one's TensorFlow as its own memory.
+    print_row("pgn-tf summarize", *(command(where, pairs[:count], scratch) for count in COUNTS))
+
+    model, page, first = pgn_tf.load(where), scratch / "page.html", sources(pairs[:1])
+    once = {
+        "model.export": seconds(partial(model.export, scratch / "pgn" / "1"), 1),
+        "pgn_tf.load of the export": seconds(partial(pgn_tf.load, scratch / "pgn"), 1),
     }
-    for name, job in jobs.items():
-        print_row(name, *(seconds(partial(job, pairs[:count]), 5 if count <= 100 else 1) for count in COUNTS))
+    export = pgn_tf.load(scratch / "pgn")
+    once["the export's first call"] = seconds(partial(export.summarize, first), 1)
+    with pgn_tf.LocalServer(scratch / "pgn") as server, pgn_tf.Client(server.address, server.name) as client:
+        for name, summarizer in {"model": model, "export": export, "client": client}.items():
+            by_count(f"{name}.summarize", lambda some, it=summarizer: it.summarize(sources(some)), pairs)
+        once["a text of 50 MB over gRPC"] = seconds(partial(client.summarize, ["word " * 10**7]), 3)
+        largest = {"n_best": 16, "min_length": 256, "no_repeat_ngram": 0}
+        once["16 summaries of 256 tokens over gRPC"] = seconds(partial(client.summarize, first, **largest), 3)
 
+    by_count("model.score", model.score, pairs)
+    distinct = list(set(sources(pairs)))
+    summary_of = dict(zip(distinct, model.summarize(distinct), strict=True))
 
-def by_option(model: Any, texts: list[str]) -> None:
-    print(f"Milliseconds a step, and beside no option, for 1 and 100 texts forced to {STEPS} steps")
-    plain = {"min_length": STEPS - 1, "max_length": STEPS - 1, "no_repeat_ngram": 0}
-    jobs = {
-        name: partial(model.sample, **plain | options)
-        if name.startswith("sampling")
-        else partial(model.summarize, **plain | {"length_penalty": 0.0, "omission_penalty": 0.0} | options)
-        for name, options in OPTIONS.items()
-    }
-    best = dict.fromkeys(itertools.product(jobs, (1, 100)), float("inf"))
-    for _, (name, count) in itertools.product(range(4), best):  # in turns, so that drift hits all alike
-        best[name, count] = min(best[name, count], seconds(partial(jobs[name], texts[:count]), 3 if count == 1 else 1))
-    for name in jobs:
-        print_row(
-            name, *(f"{1000 * best[name, n] / STEPS:.2f} ({best[name, n] / best['none', n]:.2f}x)" for n in (1, 100))
-        )
+    def evaluate(some: Pairs) -> object:
+        return pgn_tf.evaluate([summary_of[source] for source, _ in some], [t for _, t in some], sources(some))
 
-
-def by_length(model: Any, texts: list[str]) -> None:
-    print("Milliseconds for 8 sources of 20, 400 and 4,000 words, with the limit at 20,000 tokens")
-    model.config, words = model.config.replace(max_source_length=20_000), " ".join(texts).split()
-    batches = [[" ".join(words[row * n : (row + 1) * n]) for row in range(8)] for n in (20, 400, 4000)]
-    run = partial(model.summarize, min_length=STEPS - 1, max_length=STEPS - 1)
-    print_row("summarize", *(round(1000 * seconds(partial(run, batch), 3)) for batch in batches))
+    by_count("evaluate", evaluate, pairs)
+    by_count("explain", lambda some: pgn_tf.explain(model, sources(some)).save(page), pairs, COUNTS[:2])
+    print(f"The page for 100 texts is {page.stat().st_size / 1e6:.1f} MB. Seconds for")
+    for name, spent in once.items():
+        print_row(name, spent)
 
 
 if __name__ == "__main__":
-    model = load_keras_model(Path(sys.argv[1]))
-    pairs = list(itertools.islice(itertools.cycle(pgn_tf.read_pairs(sys.argv[2])), max(COUNTS)))
-    by_count(model, pairs)
-    by_option(model, [source for source, _ in pairs])
-    by_length(model, [source for source, _ in pairs])
+    with tempfile.TemporaryDirectory() as folder:
+        main(sys.argv[1], sys.argv[2], Path(folder))

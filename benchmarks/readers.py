@@ -9,12 +9,13 @@ import json
 import struct
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import pyarrow
 import pyarrow.parquet
 from tensorflow.core.example.example_pb2 import Example
+from timing import seconds
 
 from pgn_tf.data.corpus import Pair, read_pairs
 
@@ -52,10 +53,8 @@ def bin_record(pair: Pair) -> bytes:
     return struct.pack("<q", example.ByteSize()) + example.SerializeToString()
 
 
-def seconds_to_read(path: Path, expected: int) -> float:
-    start = time.perf_counter()
+def read(path: Path, expected: int) -> None:
     assert len(read_pairs(path)) == expected
-    return time.perf_counter() - start
 
 
 def main(corpus: str) -> None:
@@ -64,8 +63,8 @@ def main(corpus: str) -> None:
     print(f"{len(pairs):,} pairs, {megabytes:.1f} MB of text, best of {REPEATS}")
     with tempfile.TemporaryDirectory() as folder:
         for path in write_every_format(pairs, Path(folder)):
-            seconds = min(seconds_to_read(path, len(pairs)) for _ in range(REPEATS))
-            print(f"{path.name:14} {megabytes / seconds:6.0f} MB/s {len(pairs) / seconds:10,.0f} pairs/s")
+            spent = seconds(partial(read, path, len(pairs)), REPEATS)
+            print(f"{path.name:14} {megabytes / spent:6.0f} MB/s {len(pairs) / spent:10,.0f} pairs/s")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,19 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
 from processes import PEER_FOLDER, measure, peer_python
-from workloads import WORKLOADS
+from timing import seconds
+from workloads import BEAM, DECODER, WORKLOADS, Workload
+
+
+def floor(workload: Workload, texts: int) -> float:
+    """Seconds for the generator's products alone, in NumPy. For one text, that is one read of the matrix a step."""
+    rows = {0: workload.batch * workload.target, 1: 1}.get(texts, texts * BEAM)
+    inputs, kernel = np.ones((rows, DECODER), np.float32), np.ones((DECODER, workload.vocabulary), np.float32)
+    logits = inputs @ kernel
+    product = seconds(lambda: np.matmul(inputs, kernel, out=logits), 5)
+    return product * (workload.target / texts if texts else 3)  # a gradient takes two more
 
 
 def row(workload: str, texts: int, peer: Path, scratch: Path, rounds: int) -> dict[str, Any]:
@@ -23,6 +34,7 @@ def row(workload: str, texts: int, peer: Path, scratch: Path, rounds: int) -> di
         "name": f"{workload}, {job}",
         **{f"{side}seconds": median(s for run in runs[side] for s in run["seconds"]) for side in sides},
         **{f"{side}peak_mb": round(median(run["peak_mb"] for run in runs[side])) for side in sides},
+        "floor_seconds": floor(WORKLOADS[workload], texts),
     }
 
 
@@ -34,12 +46,13 @@ def main() -> None:
     arguments = parser.parse_args()
     peer, rows = peer_python(arguments.peer), []
     jobs = [(name, 0) for name in WORKLOADS] + [(name, n) for name, work in WORKLOADS.items() for n in (1, work.batch)]
-    print(f"{'':28}{'seconds':>9}{'peer':>9}{'ratio':>7}{'MB':>7}{'peer':>7}")
+    print(f"{'':28}{'seconds':>9}{'peer':>9}{'ratio':>7}{'floor':>7}{'MB':>7}{'peer':>7}")
     with tempfile.TemporaryDirectory() as scratch:
         for workload, texts in jobs:
             rows.append(row(workload, texts, peer, Path(scratch), arguments.rounds))
-            name, ours, theirs, our_peak, their_peak = rows[-1].values()
-            print(f"{name:28}{ours:9.4f}{theirs:9.4f}{theirs / ours:7.2f}{our_peak:7}{their_peak:7}", flush=True)
+            name, ours, theirs, our_peak, their_peak, least = rows[-1].values()
+            ratios = f"{theirs / ours:7.2f}{least / ours:7.0%}"
+            print(f"{name:28}{ours:9.4f}{theirs:9.4f}{ratios}{our_peak:7}{their_peak:7}", flush=True)
     if arguments.json:
         arguments.json.write_text(json.dumps(rows, indent=2) + "\n")
 

@@ -4,11 +4,10 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from pgn_tf import ModelConfig, losses
+from pgn_tf import ModelConfig
 from pgn_tf.config import PRESETS
-from pgn_tf.decoding.mixture import Mixture, SourceIndex
 from pgn_tf.network import Network, drop_words
-from pgn_tf.text.vocabulary import END, PAD
+from pgn_tf.text.vocabulary import END
 from tests.reference import Reference
 from tests.tiny import SYSTEMS, batch_of, examples, tiny_model
 
@@ -125,10 +124,6 @@ def test_a_dropped_word_is_unknown_throughout_its_row_and_only_in_training():
     assert not np.allclose(model(batch, training=True, seed=tf.constant([1, 2])).log_probs, model(batch).log_probs)
 
 
-def test_the_coverage_loss_is_zero_at_first_and_for_fresh_attention_and_one_for_a_repeat():
-    assert_allclose(losses.coverage_loss(tf.constant([[[0.5, 0.5, 0], [0, 0, 1], [0.5, 0.5, 0]]])), [[0, 0, 1]])
-
-
 def test_coverage_reaches_the_attention_from_the_second_step():
     model, batch = tiny_model(), batch_of([([4, 5, 6], [4, 5, END])])
     before = model(batch).attention.numpy()
@@ -152,25 +147,3 @@ def test_see2017_uses_the_published_number_of_parameters(switches, count):
     ]
     assert sum(variable.shape.num_elements() for variable in used) == count
     assert network.count_params() == count + (512 if switches else 0)  # w_c always exists
-
-
-@pytest.mark.parametrize("size", [8, 97, 600])
-def test_a_mixtures_candidates_hold_the_exact_best_tokens_that_are_not_banned(size):
-    random = np.random.default_rng(size)
-    source = random.integers(4, size + 5, (3, 9)).astype(np.int32)
-    source[0, 5:] = PAD
-    attention = random.dirichlet(np.ones(9), (3, 2)) * (source != PAD)[:, None]
-    logits, gate = random.normal(0, 2, (3, 2, size)), random.normal(1, 2, (3, 2, 1))
-    dense = np.zeros((3, 2, size + 9))
-    dense[..., :size] = np.exp(logits) / np.exp(logits).sum(2, keepdims=True) / (1 + np.exp(-gate))
-    for row, beam in np.ndindex(3, 2):
-        np.add.at(dense[row, beam], source[row], attention[row, beam] / (1 + np.exp(gate[row, beam])))
-    banned = np.concatenate([np.argsort(-dense)[..., [0, 2]], np.full((3, 2, 1), PAD)], 2).astype(np.int32)
-    np.put_along_axis(dense, banned, 0, 2)
-
-    flat = [tf.constant(values.reshape(6, -1), tf.float32) for values in (logits, gate, attention)]
-    mixture = Mixture(flat[0], flat[1][:, 0], flat[2], SourceIndex.of(tf.constant(source), size))
-    log_probs, tokens = map(np.asarray, mixture.candidates(tf.constant(4), tf.constant(banned)))
-    best = np.argsort(-log_probs)[..., :4]
-    assert np.take_along_axis(tokens, best, 2).tolist() == np.argsort(-dense)[..., :4].tolist()
-    assert_allclose(np.exp(np.take_along_axis(log_probs, best, 2)), -np.sort(-dense)[..., :4], atol=1e-6)

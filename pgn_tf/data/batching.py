@@ -3,7 +3,8 @@
 import itertools
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ Batch = dict[str, Any]  # "source" and its "features", [batch, source], and "tar
 
 BUCKETS = 3  # source widths; XLA compiles once for each
 POOL_BATCHES, GROUP_BATCHES = 48, 4
+
+do_not_convert = tf.autograph.experimental.do_not_convert
 
 
 class Sequences:
@@ -86,19 +89,20 @@ class Examples:
 
     def epochs(self, batch_size: int, seed: int) -> tf.data.Dataset:
         """Each pass over this dataset is an epoch in a new order."""
-        epoch = itertools.count()
-        dataset = self._dataset(lambda: self._order(batch_size, seed, next(epoch)), batch_size)
-        return dataset.apply(tf.data.experimental.assert_cardinality(self.steps_per_epoch(batch_size)))
+        count = self.steps_per_epoch(batch_size)
+        firsts = itertools.count(0, count)
+
+        @do_not_convert
+        def next_epoch(_: tf.Tensor) -> tf.data.Dataset:
+            first = tf.ensure_shape(tf.numpy_function(lambda: np.int64(next(firsts)), [], tf.int64), [])
+            return tf.data.Dataset.range(first, first + count)
+
+        steps = tf.data.Dataset.range(1).flat_map(next_epoch).apply(tf.data.experimental.assert_cardinality(count))
+        return self._batches(steps, batch_size, seed)
 
     def stream(self, batch_size: int, seed: int, first_step: int) -> tf.data.Dataset:
-        """Epoch after epoch without end. A step's batch depends on the seed and the step's number alone."""
-        first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
-
-        def batches() -> Iterator[np.ndarray]:
-            orders = (self._order(batch_size, seed, epoch) for epoch in itertools.count(first_epoch))
-            return itertools.islice(itertools.chain.from_iterable(orders), done, None)
-
-        return self._dataset(batches, batch_size)
+        """Epoch after epoch without end."""
+        return self._batches(tf.data.Dataset.counter(first_step), batch_size, seed)
 
     def _order(self, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
         """Random pools are sorted by source length, and small groups within them by target length."""
@@ -116,24 +120,30 @@ class Examples:
         ]
         return [batches[index] for index in random.permutation(len(batches))]
 
-    def _dataset(self, order: Any, batch_size: int) -> tf.data.Dataset:
-        def batches() -> Iterator[Batch]:
-            for rows in order():
-                width = self._widths[np.searchsorted(self._widths, self.source_lengths[rows].max())]
-                yield {
-                    "source": self.sources.padded(rows, (batch_size, width)),
-                    "features": self.features.padded(rows, (batch_size, width)),
-                    "target": self.targets.padded(rows, (batch_size, self._steps)),
-                }
+    def _batches(self, steps: tf.data.Dataset, batch_size: int, seed: int) -> tf.data.Dataset:
+        """A step's batch depends on the seed and the step's number alone.
 
-        spec = tf.TensorSpec([batch_size, None], tf.int32)
+        `from_generator` would do, but prints a traceback when its unfinished iterator is collected.
+        """
+        order = lru_cache(1)(partial(self._order, batch_size, seed))
+
+        def arrays(step: np.int64) -> list[np.ndarray]:
+            epoch, index = divmod(int(step), self.steps_per_epoch(batch_size))
+            rows = order(epoch)[index]
+            width = self._widths[np.searchsorted(self._widths, self.source_lengths[rows].max())]
+            sides = [(self.sources, width), (self.features, width), (self.targets, self._steps)]
+            return [side.padded(rows, (batch_size, columns)) for side, columns in sides]
+
+        @do_not_convert
+        def batch(step: tf.Tensor) -> Batch:
+            sides = tf.numpy_function(arrays, [step], [tf.int32] * 3)
+            source, features, target = (tf.ensure_shape(ids, [batch_size, None]) for ids in sides)
+            return {"source": source, "features": features, "target": target}
+
         options = tf.data.Options()
         options.autotune.enabled = False
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
-        dataset = tf.data.Dataset.from_generator(
-            batches, output_signature=dict.fromkeys(["source", "features", "target"], spec)
-        )
-        return dataset.prefetch(2).with_options(options)
+        return steps.map(batch).prefetch(2).with_options(options)
 
 
 def _parts(rows: np.ndarray, size: int) -> list[np.ndarray]:

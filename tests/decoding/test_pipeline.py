@@ -116,6 +116,7 @@ def test_every_pair_of_options_holds_in_one_batch_as_it_does_alone(trained_model
 def test_the_unknown_token_is_never_written_even_where_it_is_the_likeliest():
     model = tiny_model()
     model.network.generator.kernel.assign_add(np.outer(np.arange(8) == 7, [30, 30, 30, 0, 0, 0, 0, 0]))  # the bias
+    model.network.cell.gate.bias.assign([30])  # or a copy would be likelier
     assert re.fullmatch("[a-d]( [a-d]){3}", model.summarize(["a b"], min_length=4, max_length=4)[0])
     assert model.score([("a b", "zzz b")])[0].tokens == ["[UNK]", "b", "[STOP]"]
 
