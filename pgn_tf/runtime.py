@@ -1,8 +1,10 @@
 """Process-wide settings that make TensorFlow faster on a CPU."""
 
+import atexit
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import platform
 
@@ -19,6 +21,12 @@ def prefer_onednn() -> None:
     """
     if platform.system() == "Linux" and platform.machine() == "x86_64":
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def collect_garbage_rarely() -> None:
+    """Importing TensorFlow and tracing make many lasting objects, which Python would scan again and again."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pgn_tf import __version__
+from pgn_tf import __version__, runtime
 from pgn_tf.cli import data, decoding, demo, serving, terminal, training
 from pgn_tf.errors import InputError
 
@@ -41,6 +41,7 @@ def _about(
 
 
 def main() -> None:
+    runtime.collect_garbage_rarely()
     if os.environ.get("PGN_TF_DEBUG"):
         return app(prog_name="pgn-tf")
     terminal.prepare()
