@@ -1,5 +1,6 @@
 """Opening a model from wherever it is kept."""
 
+import re
 import zipfile
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,8 @@ from pgn_tf.summarizer import Summarizer
 if TYPE_CHECKING:
     from pgn_tf.model import PointerGenerator
 
+ADDRESS = re.compile(r"://|:\d+(/|$)")
+
 
 def load(where: str | PathLike[str]) -> Summarizer:
     """Opens a run folder, a `.keras` file, an export or its base folder, or `grpc://host:port/name`."""
@@ -20,6 +23,8 @@ def load(where: str | PathLike[str]) -> Summarizer:
 
         return Client.from_url(str(where))
     path = Path(where)
+    if not path.exists() and ADDRESS.search(str(where)):
+        raise InputError(f"There is no model at {where}. For a server, write grpc://host:port/name.")
     if path.is_dir() and not RunFolder(path).exists():
         from pgn_tf.serving.saved_model import Export
 

@@ -10,7 +10,9 @@ from pgn_tf import __version__, runtime
 from pgn_tf.cli import data, decoding, demo, serving, terminal, training
 from pgn_tf.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
 for command in (
     demo.demo,
     data.inspect,

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -16,11 +17,13 @@ from pgn_tf.data.corpus import ReadOptions, Record, read_lines, read_records
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load, load_keras_model
 from pgn_tf.results import Result, Status
+from pgn_tf.run_folder import RunFolder
 from pgn_tf.summarizer import BATCH_SIZE, Summarizer
 
 T = TypeVar("T")
 
 WINDOW = 4096  # records held at a time; within it, texts of like length are batched together
+SERVER_SECONDS = 10
 
 
 @with_flags(decoding=DecodingOptions, sampling=SamplingOptions, reading=ReadOptions)
@@ -37,12 +40,14 @@ def summarize(
     """Print one summary a line, in the input's order."""
     if decoding.get("n_best", 1) > 1 and not as_json:
         raise InputError("--n-best needs --json, since plain output has one line for each text.")
-    if (sample or sampling) and "://" in model:
+    if (sample or sampling) and ("://" in model or (Path(model).is_dir() and not RunFolder(Path(model)).exists())):
         raise InputError("Sampling needs a run folder or a .keras file: an export only does beam search.")
     records = read_records(inputs or "-", **reading)
-    summarizer: Any = load_keras_model(Path(model)) if sample or sampling else load(model)
+    summarizer: Any = load_keras_model(Path(model)) if sample or sampling else _open(model)
     notes, done = _Notes(summarizer), 0
-    for window in _windows(records, 1 if not inputs and sys.stdin.isatty() else WINDOW):
+    if typing := not inputs and sys.stdin.isatty():
+        say("Type a text a line. Ctrl-D ends.")
+    for window in _windows(records, 1 if typing else WINDOW):
         texts = [record.source for record in window]
         if sample or sampling:
             results = summarizer.sample(texts, batch_size=batch_size, first_index=done, **sampling, **decoding)
@@ -60,7 +65,7 @@ def summarize(
 def score(model: Model, data: Data, reading: Given, as_json: Json = False, batch_size: BatchSize = BATCH_SIZE) -> None:
     """Print each pair's log-probability; with --json, each token's, and its p_gen."""
     records = read_records(data, need_target=True, **reading)
-    summarizer = load(model)
+    summarizer = _open(model)
     for window in _windows(((record.source, target) for record in records for target in record.targets), WINDOW):
         for scored in summarizer.score(window, batch_size=batch_size):
             total = sum(scored.log_probs)
@@ -85,15 +90,14 @@ def evaluate(
         )
     if not predictions and len(paths) < 2:
         raise InputError("Give a model and data, or --predictions FILE and data.")
-    data = paths if predictions else paths[1:]
+    summarizer, data = (None, paths) if predictions else (_open(paths[0]), paths[1:])
     records = list(read_records(data, need_source=not predictions, need_target=True, **reading))
     sources, words = [record.source for record in records], None
     if predictions:
         summaries = list(read_lines(predictions))
         if len(summaries) != len(records):
             raise InputError(f"{predictions} has {len(summaries):,} lines, but the data has {len(records):,} records.")
-    else:
-        summarizer = load(paths[0])
+    elif summarizer is not None:
         notes, words = _Notes(summarizer), getattr(summarizer, "words", None)
         results = summarizer.decode(sources, detail="n_best", batch_size=batch_size, **decoding)
         summaries = [result.summary for result in notes.count(results)]
@@ -120,12 +124,21 @@ def explain(
     if out.suffix not in (".html", ".htm"):
         raise InputError(f"--out must end in .html, not {out.name}.")
     texts = [record.source for record in read_records(inputs or "-", **reading)]
-    summarizer = load(model)
+    summarizer = _open(model)
     page, notes = explanation.explain(summarizer, texts, **decoding), _Notes(summarizer)
     page.save(out)
     notes.count(page.results)
     notes.say()
     say(f"Wrote {out}.")
+
+
+def _open(model: str) -> Summarizer:
+    """A server that was started a moment ago gets time to load. What else is wrong, the first call will say."""
+    summarizer: Any = load(model)
+    if "://" in model:
+        with suppress(ConnectionError):
+            summarizer.wait_until_ready(SERVER_SECONDS)
+    return summarizer
 
 
 class _Notes:

@@ -8,6 +8,7 @@ from pgn_tf.data import rules
 from pgn_tf.data.chunks import Pairs
 from pgn_tf.data.profile import Profile
 from pgn_tf.errors import InputError
+from pgn_tf.signatures import option_values
 from pgn_tf.text.tokenizer import Tokenizer
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
@@ -31,6 +32,7 @@ def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, An
     if unknown := [name for name in settings if name not in known]:
         raise InputError(f"Unknown option {unknown[0]}. The options are {', '.join(known)}.")
     given = PRESETS.get(preset or "", {}) | dict(settings)
+    option_values(DecodingOptions.pick(given))  # refuses those that contradict each other
     checked = [group.parse(group.pick(given)).model_dump(mode="json", exclude_unset=True) for group in GROUPS]
     return {name: value for group in checked for name, value in group.items()}
 

@@ -38,7 +38,7 @@ def export(model: PointerGenerator, path: Path, xla: bool = False) -> None:
 
 def export_next_version(model: PointerGenerator, base: Path, xla: bool = False) -> Path:
     """Writes `base/1`, or the number after the highest there. Exports that run at once get different numbers."""
-    if base.is_file() or (base / layout.GRAPH).exists():
+    if base.is_file() or base.name.isdecimal() or (base / layout.GRAPH).exists():
         raise InputError(f"Cannot export into {base}: name a folder for numbered versions, such as models/pgn.")
     with draft_beside(base / "next") as draft:
         _write(model, draft, xla)

@@ -64,7 +64,12 @@ def train(
         with strategy.scope():
             model = load_keras_model(run.last, compile=True)
         _apply_changes(model, given)
-        _fit(model, run, data, options, given, workers, console, started)
+        try:
+            _fit(model, run, data, options, given, workers, console, started)
+        except tf.errors.ResourceExhaustedError as error:
+            raise InputError(
+                "Training ran out of memory. Start a run with a lower --batch-size or --max-source-length."
+            ) from error
 
 
 def _origin(options: RunOptions) -> dict[str, str | None]:
@@ -164,6 +169,8 @@ def _fit(
                 callbacks=callbacks,
                 verbose=0,
             )
+    if not progress.best_step:
+        raise InputError("The loss on dev was never finite. Start a run with a lower --learning-rate.")
     console.print(f"Stopped at step {progress.step:,}: {reason}. The best model is from step {progress.best_step:,}.")
     if progress.tuned_step != progress.best_step:
         _tune(model, steward, data, examples, console)

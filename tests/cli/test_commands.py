@@ -23,6 +23,7 @@ def folder(trained_model, unseen_pairs, tmp_path_factory):
     (folder / "broken.jsonl").write_text('{"source": "a", "target": "b"}\n{"source": "a", "tar')
     (folder / "empty.jsonl").touch()
     (folder / "one.txt").write_text("one line\n")
+    (folder / "book.xlsx").write_bytes(b"PK\x03\x04")
     (folder / "bad.toml").write_text("steps = ")
     return folder
 
@@ -77,6 +78,10 @@ def test_help_does_not_import_tensorflow():
         ("train pairs.jsonl.gz --out new --config bad.toml", "bad.toml is not valid TOML"),
         ("convert broken.jsonl --out new.jsonl", "line 2"),
         ("summarize absent one.txt", "no model at absent"),
+        ("train book.xlsx --out new", "Save a spreadsheet as CSV"),
+        ("summarize localhost:8500 one.txt", "write grpc://host:port/name"),
+        ("summarize . one.txt --sample", "Sampling needs a run"),
+        ("evaluate pairs.jsonl.gz model.keras", "pairs.jsonl.gz is neither a run folder"),
         ("summarize one.txt one.txt", "neither a run folder"),
         ("summarize model.keras one.txt --n-best 2", "needs --json"),
         ("export . new", "neither a run folder"),
@@ -100,6 +105,22 @@ def test_json_keeps_the_records_fields_and_takes_the_options_of_python(invoke, t
     for line, result in zip(lines, results, strict=True):
         assert [(entry["summary"], entry["score"]) for entry in line["n_best"]] == result.n_best
         assert all(line["text"][slice(*token["span"])] == token["text"] for token in line["tokens"] if token["copied"])
+
+
+def test_a_command_waits_for_a_server_that_is_starting(invoke, trained_model, monkeypatch):
+    events = []
+
+    class Starting:
+        def wait_until_ready(self, timeout):
+            events.append("wait")
+
+        def decode(self, texts, **options):
+            events.append("call")
+            return trained_model.decode(texts, **options)
+
+    monkeypatch.setattr("pgn_tf.cli.decoding.load", lambda _: Starting())
+    assert invoke("summarize grpc://localhost:1/pgn one.txt") == trained_model.summarize(["one line"])
+    assert events == ["wait", "call"]
 
 
 def test_sampling_flags(invoke, trained_model, unseen_pairs):

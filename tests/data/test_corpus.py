@@ -39,6 +39,16 @@ def test_parallel_files_are_read_once_and_keep_their_blank_lines_as_records(tmp_
     assert [record.targets for record in read_records(tmp_path, need_target=True)] == [("A",), ("",), ("",)]
 
 
+@pytest.mark.parametrize("longer", ["a.src", "a.tgt"])
+def test_only_blank_lines_may_follow_the_end_of_the_other_parallel_file(tmp_path, longer):
+    for name in ("a.src", "a.tgt"):
+        (tmp_path / name).write_text("one\n" + "\n \n" * (name == longer))
+    assert list(read_pairs(tmp_path)) == [("one", "one")]
+    (tmp_path / longer).write_text("one\n\ntwo\n")
+    with pytest.raises(InputError, match=f"{longer} has 3 lines"):
+        list(read_pairs(tmp_path))
+
+
 @pytest.mark.parametrize("other", ["test.jsonl", "train.csv"])
 def test_a_folder_of_splits_or_of_several_formats_is_refused(tmp_path, other):
     save(tmp_path / "train.jsonl", "a")

@@ -32,3 +32,9 @@ def test_limits_follow_the_data_and_chinese_needs_no_option():
     assert "矩" in plan.vocabulary
     with pytest.raises(InputError, match="not segmented"):
         defaults.plan(pairs, {"splitting": "whitespace"})
+
+
+@pytest.mark.parametrize(("preset", "settings"), [(None, {"min_length": 50}), ("see2017", {})])
+def test_lengths_that_contradict_each_other_are_refused_before_training(preset, settings):
+    with pytest.raises(InputError, match=r"min_length \(\d+\) cannot exceed max_length \(10\)"):
+        defaults.with_preset(preset, settings | {"max_length": 10})

@@ -154,8 +154,9 @@ def test_never_replaces_a_version(quick_write, tmp_path):
         exporting.export(lambda: exporting.export(lambda: "rival", tmp_path / "1"), tmp_path / "1")
     with pytest.raises(InputError, match="it exists"):
         exporting.export(pytest.fail, tmp_path / "1")
-    with pytest.raises(InputError, match="folder for numbered versions"):
-        exporting.export_next_version(pytest.fail, tmp_path / "1")
+    for version in ("1", "2"):
+        with pytest.raises(InputError, match="folder for numbered versions"):
+            exporting.export_next_version(pytest.fail, tmp_path / version)
     assert [path.name for path in tmp_path.iterdir()] == ["1"]
     assert (tmp_path / "1" / "saved_model.pb").read_text() == "rival"
 

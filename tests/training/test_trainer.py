@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pgn_tf
@@ -109,6 +110,21 @@ def test_a_full_disk_or_bad_weights_never_cost_the_checkpoint(run, monkeypatch):
     with pytest.raises(InputError, match="finite"):
         RunFolder(run).save(model, Progress(), is_best=True)
     assert snapshot(run) == before
+
+
+def test_a_run_whose_loss_is_never_finite_does_not_pass_for_a_success(pairs, tmp_path, monkeypatch):
+    monkeypatch.setattr(pgn_tf.PointerGenerator, "evaluate", lambda *_, **__: {"log_likelihood": np.nan})
+    with pytest.raises(InputError, match="never finite"):
+        train(pairs, tmp_path, steps=1, optimizer="adagrad")
+
+
+def test_running_out_of_memory_says_what_to_lower(pairs, run, monkeypatch):
+    def fit(*_, **__):
+        raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
+
+    monkeypatch.setattr(pgn_tf.PointerGenerator, "fit", fit)
+    with pytest.raises(InputError, match="--batch-size"):
+        train(pairs, run, steps=10**4)
 
 
 def test_fine_tuning_adds_words_and_keeps_what_was_learned(trained_model, pairs, tmp_path):

@@ -25,6 +25,7 @@ FORMAT_OF_SUFFIX: dict[str, Format] = {
     ".bin": "bin",
     **{suffix: "parallel" for suffixes in PARALLEL_SUFFIXES for suffix in suffixes},
 }
+DOCUMENT_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers", ".docx", ".doc", ".pdf"}
 SPLIT = re.compile(r"(train|dev|val|test)(?:ing|id|idation)?(?![a-z])", re.IGNORECASE)
 
 
@@ -46,6 +47,8 @@ def find_files(paths: Paths, named_format: Format | None) -> list[tuple[Path, Fo
     files: dict[Path, Format] = {}
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         for file in _expand(path, named_format):
+            if not named_format and file.suffix.lower() in DOCUMENT_SUFFIXES:
+                raise InputError(f"Cannot read {file}. Save a spreadsheet as CSV UTF-8, and a document as plain text.")
             file_format = named_format or format_of(file)
             files[parallel_files(file)[0] if file_format == "parallel" else file] = file_format
     if not files:

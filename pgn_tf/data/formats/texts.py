@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import count, zip_longest
+from itertools import chain, count, zip_longest
 from pathlib import Path
 
 from pgn_tf.data.formats import streams
@@ -35,8 +35,11 @@ def read_parallel(path: Path, request: Request) -> Iterator[Row]:
     pairs = zip_longest(read_lines(source_path, encoding), read_lines(target_path, encoding))
     for number, (source, target) in enumerate(pairs, 1):
         if source is None or target is None:
+            blank = [not (one or other or "").strip() for one, other in chain([(source, target)], pairs)]
+            if all(blank):  # an editor has left blank lines at the end of one file
+                return
             shorter, longer = (source_path, target_path) if source is None else (target_path, source_path)
-            total = number + sum(1 for _ in pairs)
+            total = number - 1 + len(blank)
             raise InputError(f"Parallel files differ in length: {longer} has {total} lines, {shorter} {number - 1}.")
         yield Row({"source": source, "target": target} if source or target else {}, at_line(source_path, number))
 
