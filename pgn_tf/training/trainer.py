@@ -10,16 +10,15 @@ from typing import Any
 import tensorflow as tf
 from rich.console import Console
 
-from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, TrainingConfig
+from pgn_tf.config import RunOptions
 from pgn_tf.data import defaults
 from pgn_tf.data.batching import Examples
 from pgn_tf.data.chunks import Pairs
-from pgn_tf.data.vocabulary_file import read_words
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load_keras_model
 from pgn_tf.model import PointerGenerator
 from pgn_tf.run_folder import RunFolder
-from pgn_tf.training import fine_tuning, word_vectors
+from pgn_tf.training import start
 from pgn_tf.training.callbacks import ProgressBar, Steward
 from pgn_tf.training.distribution import Workers, default_strategy
 from pgn_tf.training.schedule import Schedule, evaluation_interval
@@ -27,11 +26,6 @@ from pgn_tf.training.split import Split, split
 from pgn_tf.training.tuning import tuned_decoding
 
 EXIT_SECONDS = 1.5  # for the last save, and for Python to end
-MAY_CHANGE = {"coverage", "coverage_from", "learning_rate"}  # whenever a run is resumed
-OPEN_AFTER_IMPORT = {  # until an imported run is first trained
-    *("seed", "batch_size", "schedule", "max_source_length", "max_target_length", "coverage_weight"),
-    *DecodingOptions.model_fields,
-}
 
 
 def train(
@@ -59,71 +53,17 @@ def train(
     with run.locked() if workers.is_chief else nullcontext():
         data = split(pairs, dev)
         if workers.is_chief:
-            (_check_same if run.exists() else _create)(run, data, options, given, console)
+            (start.check_same if run.exists() else start.create)(run, data, options, given, console)
         workers.largest([0])  # the others wait here for the first checkpoint
         with strategy.scope():
             model = load_keras_model(run.last, compile=True)
-        _apply_changes(model, given)
+        start.apply_changes(model, given)
         try:
             _fit(model, run, data, options, given, workers, console, started)
         except tf.errors.ResourceExhaustedError as error:
             raise InputError(
                 "Training ran out of memory. Start a run with a lower --batch-size or --max-source-length."
             ) from error
-
-
-def _origin(options: RunOptions) -> dict[str, str | None]:
-    return options.model_dump(mode="json", include={"init", "vocab", "word_vectors"})
-
-
-def _create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, Any], console: Console) -> None:
-    if options.init and options.vocab:
-        raise InputError("--init brings its own vocabulary, so it cannot be used with --vocab.")
-    if options.init:
-        base = load_keras_model(options.init)
-        model = fine_tuning.extended(base, data.train, given, options)
-        console.print(f"Fine-tuning {options.init} with {len(model.vocabulary) - len(base.vocabulary):,} new words.")
-    else:
-        from_files: dict[str, Any] = {}
-        if options.word_vectors:
-            from_files["embedding_size"] = word_vectors.vector_size(options.word_vectors)
-        if options.vocab:
-            most = given.get("vocabulary_size", ModelConfig().vocabulary_size)
-            from_files["words"] = read_words(options.vocab, most).words
-        model = PointerGenerator.from_pairs(
-            data.train, minutes=options.minutes, steps=options.steps, **from_files | given
-        )
-    if options.word_vectors:
-        console.print(f"Found vectors for {word_vectors.load_word_vectors(model, options.word_vectors):,} words.")
-    model.compile()
-    run.create(model, given=given, origin=_origin(options), data=data.digest)
-    console.print("Settings:", ", ".join(f"{k} {v}" for k, v in model.settings().items() if v not in (None, "", [])))
-
-
-def _check_same(run: RunFolder, data: Split, options: RunOptions, given: dict[str, Any], console: Console) -> None:
-    config = run.read_config()
-    advice = f"Choose another --out; with --init {run.path} it starts from this run's weights."
-    if config.data not in (None, data.digest):
-        raise InputError(f"{run.path} was trained on different data or a different --dev. {advice}")
-    if config.data is None:
-        config.settings |= {name: value for name, value in given.items() if name in OPEN_AFTER_IMPORT}
-    stored = config.settings | config.origin
-    for name, value in (given | _origin(options)).items():
-        if name not in MAY_CHANGE and value not in (None, stored.get(name), config.given.get(name)):
-            raise InputError(f"{run.path} was started with {name} {stored.get(name)!r}, not {value!r}. {advice}")
-    if config.data is None:
-        run.write_config(config.model_copy(update={"data": data.digest, "given": config.given | given}))
-    console.print(f"Resuming {run.path} at step {run.read_progress().step:,}.")
-
-
-def _apply_changes(model: PointerGenerator, given: dict[str, Any]) -> None:
-    """What a later call may set. Coverage itself is switched by the `Steward`."""
-    changes = {name: given[name] for name in given.keys() & (MAY_CHANGE | OPEN_AFTER_IMPORT) - {"coverage"}}
-    if given.get("coverage") is False:
-        changes.setdefault("coverage_from", None)
-    model.config = model.config.replace(**ModelConfig.pick(changes))
-    model.training_config = model.training_config.replace(**TrainingConfig.pick(changes))
-    model.decoding = model.decoding.replace(**DecodingOptions.pick(changes))
 
 
 def _fit(
