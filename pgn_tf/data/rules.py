@@ -24,9 +24,8 @@ COST_OF_DOUBLE_WIDTH = 3
 def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> dict[str, Any]:
     """The rules' settings, which follow those that are `given` and give way to them."""
     start, epochs = ModelConfig.parse(ModelConfig.pick(given)), affordable_epochs(profile, given, budget)
-    small_corpus, large_corpus = profile.pairs < 10_000, profile.pairs >= 50_000
-    long_summaries = quantile(profile.target_lengths, 0.5) >= 30
-    wide = large_corpus and budget.minutes and epochs >= 4 * COST_OF_DOUBLE_WIDTH
+    small_corpus, long_summaries = profile.pairs < 10_000, quantile(profile.target_lengths, 0.5) >= 30
+    wide = profile.pairs >= 50_000 and budget.minutes and epochs >= 4 * COST_OF_DOUBLE_WIDTH
     widths = {name: 2 * size if wide else size for name, size in ModelConfig().model_dump(include=WIDTHS).items()}
     epochs /= COST_OF_DOUBLE_WIDTH if wide else 1
 
@@ -48,7 +47,7 @@ def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> di
         "content_selection": selects,
         # Only a pair that is seen often can be learned by heart.
         "dropout": 0.0 if epochs < 2 else 0.1 if epochs < 5 else 0.3 if small_corpus else 0.2,
-        "word_dropout": 0.15 if not large_corpus and epochs >= 5 and "dropout" not in given else 0.0,
+        "word_dropout": 0.15 if small_corpus and epochs >= 5 and "dropout" not in given else 0.0,
         "optimizer": optimizer,
         "learning_rate": RATES[optimizer] * (1 if optimizer == "adagrad" else narrowness),
         "weight_decay": 0.0 if optimizer != "muon" else 0.2 if small_corpus and epochs >= 5 else 0.1,
