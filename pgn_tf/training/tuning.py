@@ -8,12 +8,12 @@ import numpy as np
 
 from pgn_tf.config import DecodingOptions
 from pgn_tf.errors import InputError
-from pgn_tf.evaluation.rouge_scores import score_each
+from pgn_tf.evaluation.rouge_scores import KINDS, score_each
 from pgn_tf.model import PointerGenerator
 
 LENGTH_QUANTILES = (0.02, 0.1, 0.25, 0.4, 0.55, 0.7)
 OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)
-LENGTH_PENALTIES = (0.5, 0.75, 1.0, 1.5)
+LENGTH_PENALTIES = (0.5, 0.75, 1.0)  # above 1, a long summary's fluency hardly counts
 BLOCKED_NGRAMS = (2, 3, 4)
 FEWEST_TEXTS = 50
 TRAINED_PAIRS_PER_TEXT = 200  # a search costs about as much as training on a pair, so tuning adds some 4%
@@ -46,17 +46,17 @@ def tuned_decoding(
         return model.decoding
     sample = [dev[index * len(dev) // count] for index in range(count)]
     sources, references = [source for source, _ in sample], [[target] for _, target in sample]
-    latest_seconds = 0.0
+    latest_seconds, nothing = 0.0, np.zeros((count, len(KINDS)))
 
     def scores(values: Values) -> np.ndarray:
         nonlocal latest_seconds
         began = time.monotonic()
         if began + latest_seconds > deadline:
-            return np.zeros(count)
+            return nothing
         try:
-            return score_each(model.summarize(sources, **values), references).mean(1)
+            return score_each(model.summarize(sources, **values), references)
         except InputError:  # these options allow no summary of some text
-            return np.zeros(count)
+            return nothing
         finally:
             latest_seconds = time.monotonic() - began
 
@@ -64,7 +64,7 @@ def tuned_decoding(
 
 
 def climb(scores: Callable[[Values], np.ndarray], start: Values, ladders: Mapping[str, Sequence[Any]]) -> Values:
-    """Moves each value in turn up its ladder, else down it, while that raises the texts' scores beyond chance."""
+    """Moves each value in turn up its ladder, else down it, while that improves the scores, [texts, kinds]."""
     best, best_scores = start, scores(start)
     for name, ladder in ladders.items():
         above = sorted({rung for rung in ladder if rung > start[name]})
@@ -72,10 +72,15 @@ def climb(scores: Callable[[Values], np.ndarray], start: Values, ladders: Mappin
         for rungs in (above, below):
             for rung in rungs:
                 tried = scores(best | {name: rung})
-                gains = tried - best_scores
-                if gains.mean() <= gains.std() / np.sqrt(len(gains)):
+                if not _improves(tried - best_scores):
                     break
                 best, best_scores = best | {name: rung}, tried
             if best[name] != start[name]:
                 break
     return best
+
+
+def _improves(gains: np.ndarray) -> bool:
+    """The mean rises beyond chance, and no kind falls: a heap of the right words gains ROUGE-1 and loses ROUGE-2."""
+    by_text = gains.mean(1)
+    return bool(by_text.mean() > by_text.std() / np.sqrt(len(by_text)) and gains.mean(0).min() >= 0)

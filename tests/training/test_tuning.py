@@ -7,7 +7,7 @@ import pgn_tf
 from pgn_tf.run_folder import RunFolder
 from pgn_tf.training.tuning import climb, tuned_decoding
 
-NOISE = np.random.default_rng(0).normal(0, 10, (10, 400))
+NOISE = np.random.default_rng(0).normal(0, 10, (10, 400, 1))
 LADDERS = {"a": range(10), "b": range(10)}
 
 
@@ -24,6 +24,13 @@ def test_a_gain_within_chance_changes_nothing():
         return NOISE[values["a"]] - NOISE[values["a"]].mean() + 0.1 * values["a"]
 
     assert climb(scores, {"a": 4}, {"a": range(10)}) == {"a": 4}
+
+
+def test_one_score_is_never_traded_for_another():
+    def scores(values):
+        return NOISE[0] + values["a"] * np.array([3, -1, 3]) + values["b"] * np.array([1, 0, 1])
+
+    assert climb(scores, {"a": 4, "b": 4}, LADDERS) == {"a": 4, "b": 9}
 
 
 @pytest.fixture(scope="module")
