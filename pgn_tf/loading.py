@@ -16,16 +16,25 @@ if TYPE_CHECKING:
 ADDRESS = re.compile(r"://|:\d+(/|$)")
 
 
+def is_server(where: str | PathLike[str]) -> bool:
+    return str(where).startswith(("grpc://", "grpcs://"))
+
+
+def is_export(where: str | PathLike[str]) -> bool:
+    """Any folder but a run's is taken for one."""
+    return Path(where).is_dir() and not RunFolder(Path(where)).exists()
+
+
 def load(where: str | PathLike[str]) -> Summarizer:
     """Opens a run folder, a `.keras` file, an export or its base folder, or `grpc://host:port/name`."""
-    if str(where).startswith(("grpc://", "grpcs://")):
+    if is_server(where):
         from pgn_tf.serving.client import Client
 
         return Client.from_url(str(where))
     path = Path(where)
     if not path.exists() and ADDRESS.search(str(where)):
         raise InputError(f"There is no model at {where}. For a server, write grpc://host:port/name.")
-    if path.is_dir() and not RunFolder(path).exists():
+    if is_export(path):
         from pgn_tf.serving.saved_model import Export
 
         return Export(path)

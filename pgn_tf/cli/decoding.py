@@ -15,9 +15,8 @@ from pgn_tf.cli.terminal import json_line, say
 from pgn_tf.config import UNSEGMENTED_CHINESE, DecodingOptions, SamplingOptions
 from pgn_tf.data.corpus import ReadOptions, Record, read_lines, read_records
 from pgn_tf.errors import InputError
-from pgn_tf.loading import load, load_keras_model
+from pgn_tf.loading import is_export, is_server, load, load_keras_model
 from pgn_tf.results import Result, Status
-from pgn_tf.run_folder import RunFolder
 from pgn_tf.summarizer import BATCH_SIZE, Summarizer
 
 T = TypeVar("T")
@@ -40,7 +39,7 @@ def summarize(
     """Print one summary a line, in the input's order."""
     if decoding.get("n_best", 1) > 1 and not as_json:
         raise InputError("--n-best needs --json, since plain output has one line for each text.")
-    if (sample or sampling) and ("://" in model or (Path(model).is_dir() and not RunFolder(Path(model)).exists())):
+    if (sample or sampling) and (is_server(model) or is_export(model)):
         raise InputError("Sampling needs a run folder or a .keras file: an export only does beam search.")
     records = read_records(inputs or "-", **reading)
     summarizer: Any = load_keras_model(Path(model)) if sample or sampling else _open(model)
@@ -135,7 +134,7 @@ def explain(
 def _open(model: str) -> Summarizer:
     """A server that was started a moment ago gets time to load. What else is wrong, the first call will say."""
     summarizer: Any = load(model)
-    if "://" in model:
+    if is_server(model):
         with suppress(ConnectionError):
             summarizer.wait_until_ready(SERVER_SECONDS)
     return summarizer
