@@ -12,6 +12,8 @@ version = re.findall(r'__version__ = "(.+)"', (HERE / "pgn_tf" / "__init__.py").
 required: list[str] = []
 extras: dict[str, list[str]] = defaultdict(list, gpu=["tensorflow[and-cuda]"])
 for line in (HERE / "requirements.txt").read_text(encoding="utf-8").splitlines():
+    if not line or line.startswith("#"):
+        continue
     requirement, _, extra_names = line.partition("  # extra: ")
     for group in [extras[name] for name in extra_names.split()] or [required]:
         group.append(requirement)
@@ -23,7 +25,7 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.14,<3.15",  # TensorFlow has no build for 3.15
     packages=find_packages(include=["pgn_tf", "pgn_tf.*"]),
     package_data={"pgn_tf": ["py.typed", "pictures/templates/*"]},
     install_requires=required,
