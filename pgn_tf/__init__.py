@@ -6,7 +6,7 @@ Names load on first use, so importing the package does not import TensorFlow.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pgn_tf import registration, runtime
+from pgn_tf.runtime import process, registration
 
 if TYPE_CHECKING:
     from pgn_tf import layers as layers
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from pgn_tf.data.corpus import read_pairs as read_pairs
     from pgn_tf.errors import InputError as InputError
     from pgn_tf.evaluation import evaluate as evaluate
+    from pgn_tf.interface.results import Result as Result
     from pgn_tf.loading import load as load
-    from pgn_tf.model import PointerGenerator as PointerGenerator
+    from pgn_tf.modeling.pointer_generator import PointerGenerator as PointerGenerator
     from pgn_tf.pictures.explanation import explain as explain
     from pgn_tf.pictures.tensorboard import TensorBoard as TensorBoard
-    from pgn_tf.results import Result as Result
     from pgn_tf.serving.client import Client as Client
     from pgn_tf.serving.server import LocalServer as LocalServer
     from pgn_tf.training.trainer import train as train
@@ -33,8 +33,8 @@ _MODULES = {
     "InputError": "errors",
     "LocalServer": "serving.server",
     "ModelConfig": "config",
-    "PointerGenerator": "model",
-    "Result": "results",
+    "PointerGenerator": "modeling.pointer_generator",
+    "Result": "interface.results",
     "TensorBoard": "pictures.tensorboard",
     "TrainingConfig": "config",
     "evaluate": "evaluation",
@@ -45,7 +45,7 @@ _MODULES = {
 }
 __all__ = [*_MODULES, "layers"]
 
-runtime.prefer_onednn()
+process.prefer_onednn()
 registration.register_with_keras()
 
 

@@ -122,34 +122,3 @@ class SamplingOptions(Settings):
     top_k: int = Field(0, ge=0, lt=2**31, description="Draw from this many likeliest tokens; 0 means all.")
     top_p: float = Field(1.0, gt=0, le=1, description="Draw from the fewest likeliest tokens that hold this share.")
     seed: int = Field(0, ge=0, description="The same seed and texts give the same summaries.")
-
-
-PRESETS: dict[str, dict[str, Any]] = {
-    # See, Liu and Manning (2017), "Get To The Point".
-    "see2017": {
-        "wiring": "see2017",
-        "max_source_length": 400,
-        "max_target_length": 100,
-        "vocabulary_size": 50_000,
-        "generator_size": 50_000,
-        "embedding_size": 128,
-        "encoder_size": 256,
-        "decoder_size": 256,
-        "attention_size": 512,
-        "coverage": True,
-        "source_features": False,
-        "follow_copies": False,
-        "content_selection": False,
-        "dropout": 0.0,
-        "batch_size": 16,
-        "optimizer": "adagrad",
-        "learning_rate": 0.15,
-        "schedule": "constant",
-        "clip_norm": 2.0,
-        "beam_size": 4,
-        "min_length": 35,
-        "max_length": 100,
-        "length_penalty": 1.0,
-        "no_repeat_ngram": 0,
-    },
-}

@@ -16,7 +16,7 @@ import pgn_tf
 from pgn_tf.cli import app
 from pgn_tf.cli.options import read_config_file
 from pgn_tf.cli.training import GROUPS
-from pgn_tf.run_folder import RunFolder
+from pgn_tf.storage.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

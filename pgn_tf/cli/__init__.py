@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from pgn_tf import __version__, runtime
+from pgn_tf import __version__
 from pgn_tf.cli import data, decoding, demo, serving, terminal, training
 from pgn_tf.errors import InputError
+from pgn_tf.runtime import process
 
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -43,7 +44,7 @@ def _about(
 
 
 def main() -> None:
-    runtime.collect_garbage_rarely()
+    process.collect_garbage_rarely()
     if os.environ.get("PGN_TF_DEBUG"):
         return app(prog_name="pgn-tf")
     terminal.prepare()

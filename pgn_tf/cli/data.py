@@ -10,7 +10,7 @@ from pgn_tf.cli.terminal import json_line, say
 from pgn_tf.config import ModelConfig, Splitting
 from pgn_tf.data.corpus import ReadOptions, read_pairs, read_records
 from pgn_tf.errors import InputError
-from pgn_tf.files import atomic
+from pgn_tf.storage.files import atomic
 
 
 @with_flags(reading=ReadOptions)
@@ -23,7 +23,7 @@ def inspect(
 ) -> None:
     """Show a corpus's size, lengths, unknown words and how much of its summaries can be copied."""
     pairs, dev_pairs = read_pairs(data, **reading), read_pairs(dev, **reading) if dev else None
-    from pgn_tf.data import inspection
+    from pgn_tf.planning import inspection
 
     report = inspection.inspect(pairs, dev_pairs, splitting=splitting)
     if as_json:

@@ -15,9 +15,9 @@ from pgn_tf.cli.terminal import json_line, say
 from pgn_tf.config import UNSEGMENTED_CHINESE, DecodingOptions, SamplingOptions
 from pgn_tf.data.corpus import ReadOptions, Record, read_lines, read_records
 from pgn_tf.errors import InputError
+from pgn_tf.interface.results import Result, Status
+from pgn_tf.interface.summarizer import BATCH_SIZE, Summarizer
 from pgn_tf.loading import is_export, is_server, load, load_keras_model
-from pgn_tf.results import Result, Status
-from pgn_tf.summarizer import BATCH_SIZE, Summarizer
 
 T = TypeVar("T")
 
@@ -162,7 +162,7 @@ class _Notes:
             say(f"Sources with unsegmented Chinese: {self._unsegmented:,}. This model needs spaces between words.")
 
 
-def _windows(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def _windows[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     items = iter(items)
     while window := list(islice(items, size)):
         yield window

@@ -54,6 +54,6 @@ def import_checkpoint(
     python3: Annotated[bool, typer.Option("--python3", help="It was trained by a Python 3 port.")] = False,
 ) -> None:
     """Turn a TensorFlow 1 checkpoint of the 2017 code into a run."""
-    from pgn_tf.training import see2017
+    from pgn_tf.see2017 import importer
 
-    terminal.say("\n".join(see2017.import_checkpoint(prefix, vocab, out, python3)))
+    terminal.say("\n".join(importer.import_checkpoint(prefix, vocab, out, python3)))

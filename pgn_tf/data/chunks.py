@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from pgn_tf.errors import InputError
-from pgn_tf.signatures import text_array
+from pgn_tf.interface.signatures import text_array
 
 Pairs = Iterable[tuple[str, str]]
 

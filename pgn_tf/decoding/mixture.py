@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf import losses
-from pgn_tf.search.step import IMPOSSIBLE
+from pgn_tf.decoding.search.step import IMPOSSIBLE
+from pgn_tf.modeling import losses
 from pgn_tf.text.vocabulary import PAD
 
 LARGEST_BLOCK = 128
@@ -19,7 +19,7 @@ class SourceIndex(NamedTuple):
     position: tf.Tensor  # [batch, every id]: a token's first position, or the spare place
 
     @classmethod
-    def of(cls, source_ids: tf.Tensor, vocabulary_size: int) -> "SourceIndex":
+    def of(cls, source_ids: tf.Tensor, vocabulary_size: int) -> SourceIndex:
         batch, spare = tf.unstack(tf.shape(source_ids))
         columns = tf.where(source_ids == PAD, spare, tf.range(spare))
         absent = tf.fill([batch, vocabulary_size + spare], spare)

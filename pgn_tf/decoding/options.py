@@ -6,9 +6,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from pgn_tf.config import DecodingOptions
-from pgn_tf.search.constraints import NEVER
-from pgn_tf.search.step import Options, Phrases
-from pgn_tf.signatures import MAX_OPTION_BYTES, UNSET, Limits, option_values
+from pgn_tf.decoding.search.constraints import NEVER
+from pgn_tf.decoding.search.step import Options, Phrases
+from pgn_tf.interface.signatures import MAX_OPTION_BYTES, UNSET, Limits, option_values
 from pgn_tf.text.tokenizer import Tokenizer, Tokens, padded, positions
 from pgn_tf.text.vocabulary import PAD
 

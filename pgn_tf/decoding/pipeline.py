@@ -1,4 +1,4 @@
-"""The graphs behind `pgn_tf.signatures`, shared by the Keras model and its export."""
+"""The graphs behind `pgn_tf.interface.signatures`, shared by the Keras model and its export."""
 
 import math
 from collections.abc import Callable
@@ -8,18 +8,18 @@ from typing import Any
 
 import tensorflow as tf
 
-from pgn_tf import losses
 from pgn_tf.config import DecodingOptions, ModelConfig
 from pgn_tf.decoding.brackets import Brackets
 from pgn_tf.decoding.mixture import Mixture, SourceIndex
 from pgn_tf.decoding.options import resolve
+from pgn_tf.decoding.search.beam import beam_search
+from pgn_tf.decoding.search.step import Hypotheses, Options, Sizes, Step
 from pgn_tf.decoding.selection import Selection
+from pgn_tf.interface.results import Status
+from pgn_tf.interface.signatures import UNSET, Limits
 from pgn_tf.layers import CellState
-from pgn_tf.network import Network
-from pgn_tf.results import Status
-from pgn_tf.search.beam import beam_search
-from pgn_tf.search.step import Hypotheses, Options, Sizes, Step
-from pgn_tf.signatures import UNSET, Limits
+from pgn_tf.modeling import losses
+from pgn_tf.modeling.network import Network
 from pgn_tf.text.detokenizer import detokenize
 from pgn_tf.text.features import token_features
 from pgn_tf.text.tokenizer import Tokenizer, Tokens, padded

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from pgn_tf.decoding.mixture import SourceIndex
-from pgn_tf.search.step import Overlap
+from pgn_tf.decoding.search.step import Overlap
 from pgn_tf.text.vocabulary import PAD
 
 
@@ -15,7 +15,7 @@ class Selection(NamedTuple):
     shares: tf.Tensor
 
     @classmethod
-    def of(cls, logits: tf.Tensor, source_ids: tf.Tensor, index: SourceIndex) -> "Selection":
+    def of(cls, logits: tf.Tensor, source_ids: tf.Tensor, index: SourceIndex) -> Selection:
         batch, places = tf.unstack(tf.shape(index.ids))
         words = tf.range(batch)[:, None] * places + index.first
         counts = tf.math.unsorted_segment_sum(tf.ones_like(logits), words, batch * places)

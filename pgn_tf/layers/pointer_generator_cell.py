@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from pgn_tf.config import Wiring
-from pgn_tf.layers.copy_pull import CopyPull
+from pgn_tf.layers.copy_bias import CopyBias
 from pgn_tf.layers.coverage_attention import CoverageAttention, Memory
 from pgn_tf.layers.lstm import forget_bias, loop, lstm_step
 from pgn_tf.layers.step_dense import StepDense
@@ -98,7 +98,7 @@ class PointerGeneratorCell(keras.layers.Layer):
         if self.pointer:
             self.gate = dense("gate", context + query + embedding, 1)
         if self.follow_copies:
-            self.follow = CopyPull(dtype=self.dtype_policy, name="follow")
+            self.follow = CopyBias(dtype=self.dtype_policy, name="follow")
             self.follow.build((None, query))
 
     def first_state(self, memory: Memory, initial_state: Sequence[tf.Tensor] | None = None) -> CellState:

@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from pgn_tf.files import atomic
+from pgn_tf.interface.results import Result, Span, Status
+from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.pictures.fonts import web_font
 from pgn_tf.pictures.reading import IGNORED_BELOW, TWICE_FROM, attention_of, characters_read, encodable
-from pgn_tf.results import Result, Span, Status
-from pgn_tf.summarizer import Summarizer
+from pgn_tf.storage.files import atomic
 
 FAINTEST = 0.005  # less attention than this cannot be seen, and leaving it out keeps the page small
 UNREAD_CHARACTERS = 300  # shown of the part of a source that was cut off
@@ -29,7 +29,7 @@ TEMPLATES = jinja2.Environment(
 )
 
 
-def explain(model: Summarizer, texts: Iterable[str], **decoding_options: Any) -> "Explanation":
+def explain(model: Summarizer, texts: Iterable[str], **decoding_options: Any) -> Explanation:
     """Summarizes `texts` with a Keras model, an export or a client, and shows how.
 
     Example:

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 from pgn_tf.errors import InputError
+from pgn_tf.interface.results import Result
 from pgn_tf.pictures.fonts import CHINESE_FONT, is_wide
 from pgn_tf.pictures.reading import TWICE_FROM, attention_of, encodable
-from pgn_tf.results import Result
 
 MAX_ROWS = 60  # summary tokens
 FEWEST_COLUMNS, SPARE_COLUMNS = 40, 8  # a long source keeps a column for each row, and some more

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgn_tf.errors import InputError
-from pgn_tf.results import Result
+from pgn_tf.interface.results import Result
 
 # A source token's coverage is all the attention that it got, where each summary token gives out 1.
 IGNORED_BELOW = 0.1

@@ -15,8 +15,8 @@ import tensorflow as tf
 
 from pgn_tf.errors import InputError
 from pgn_tf.evaluation import rouge
+from pgn_tf.interface.results import Result, Status
 from pgn_tf.pictures.reading import characters_read, encodable
-from pgn_tf.results import Result, Status
 
 Logs = Mapping[str, float]
 

@@ -14,10 +14,10 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataReque
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from pgn_tf.errors import InputError
-from pgn_tf.results import PairScore, Result
+from pgn_tf.interface.results import PairScore, Result
+from pgn_tf.interface.signatures import OUTPUTS, Arrays
+from pgn_tf.interface.summarizer import BATCH_SIZE, Summarizer, checked_texts
 from pgn_tf.serving import wire
-from pgn_tf.signatures import OUTPUTS, Arrays
-from pgn_tf.summarizer import BATCH_SIZE, Summarizer, checked_texts
 
 T = TypeVar("T")
 

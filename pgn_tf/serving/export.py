@@ -10,14 +10,14 @@ import tensorflow_text
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import pgn_tf
-from pgn_tf import signatures
 from pgn_tf.decoding.pipeline import DECODE_SPEC, SCORE_SPEC, TEXT_SPEC, Pipeline, Tensors
 from pgn_tf.errors import InputError
-from pgn_tf.files import draft_beside, flush_to_disk
-from pgn_tf.model import PointerGenerator
+from pgn_tf.interface import signatures
+from pgn_tf.interface.signatures import DEFAULT_SIGNATURE, OUTPUTS, SCORE_SIGNATURE, UNSET, Limits
+from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.serving import layout
 from pgn_tf.serving.wire import predict_request
-from pgn_tf.signatures import DEFAULT_SIGNATURE, OUTPUTS, SCORE_SIGNATURE, UNSET, Limits
+from pgn_tf.storage.files import draft_beside, flush_to_disk
 from pgn_tf.text.tokenizer import BYTES_PER_TOKEN, LEAST_BYTES
 
 LEAST_LIMITS = Limits(beam_size=16, max_length=256)

@@ -12,11 +12,11 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.framework import op_def_registry
 
-from pgn_tf import runtime
 from pgn_tf.errors import InputError
+from pgn_tf.interface.signatures import OUTPUTS, SCORE_SIGNATURE, Arrays
+from pgn_tf.interface.summarizer import Summarizer
+from pgn_tf.runtime import process
 from pgn_tf.serving import layout
-from pgn_tf.signatures import OUTPUTS, SCORE_SIGNATURE, Arrays
-from pgn_tf.summarizer import Summarizer
 
 INITIALIZER = "__saved_model_init_op"
 
@@ -44,7 +44,7 @@ class Export(Summarizer):
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.folder = _version_folder(Path(path))
-        runtime.keep_freed_memory()
+        process.keep_freed_memory()
         try:
             self.config = layout.Description.read(self.folder).model
             self.words = frozenset(json.loads((self.folder / layout.WORDS).read_bytes()))

@@ -16,9 +16,9 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
 from pgn_tf.errors import InputError
+from pgn_tf.interface.signatures import DEFAULT_SIGNATURE, Arrays
 from pgn_tf.serving import layout, wire
 from pgn_tf.serving.saved_model import Export
-from pgn_tf.signatures import DEFAULT_SIGNATURE, Arrays
 
 WORKERS = 8
 LOADED_VERSIONS = 2

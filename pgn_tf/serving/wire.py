@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
-from pgn_tf.signatures import Arrays
+from pgn_tf.interface.signatures import Arrays
 
 # By default gRPC receives at most 4 MiB, which is about ten attention maps.
 LARGE_MESSAGES = [("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1)]

@@ -11,7 +11,7 @@ import keras
 import rich.progress
 from rich.console import Console
 
-from pgn_tf.run_folder import Progress, RunFolder
+from pgn_tf.storage.run_folder import Progress, RunFolder
 from pgn_tf.training.distribution import Workers
 from pgn_tf.training.schedule import Schedule
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pgn_tf.config import RunOptions
-from pgn_tf.data import defaults
 from pgn_tf.data.chunks import Pairs
 from pgn_tf.errors import InputError
-from pgn_tf.model import PointerGenerator
+from pgn_tf.modeling.pointer_generator import PointerGenerator
+from pgn_tf.planning.plan import make_plan
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
 
 ARCHITECTURE = {
@@ -25,7 +25,7 @@ def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any], bud
     for name in sorted(fixed.keys() & given.keys()):
         if given[name] != fixed[name]:
             raise InputError(f"Fine-tuning cannot change {name} from {fixed[name]!r} to {given[name]!r}.")
-    plan = defaults.plan(pairs, {"coverage": base.config.coverage, **given, **fixed}, budget=budget)
+    plan = make_plan(pairs, {"coverage": base.config.coverage, **given, **fixed}, budget=budget)
 
     old, new = base.vocabulary.entries, plan.vocabulary.entries
     generated = _union(old[: base.config.generator_size - SPECIALS], new[: plan.config.generator_size - SPECIALS])

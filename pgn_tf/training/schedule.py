@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from pgn_tf.config import RunOptions, TrainingConfig
-from pgn_tf.run_folder import Progress
+from pgn_tf.storage.run_folder import Progress
 
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.8  # the rate falls in a straight line over this last part of the budget

@@ -5,11 +5,11 @@ from typing import Any
 from rich.console import Console
 
 from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, TrainingConfig
-from pgn_tf.data.vocabulary_file import read_words
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load_keras_model
-from pgn_tf.model import PointerGenerator
-from pgn_tf.run_folder import RunFolder
+from pgn_tf.modeling.pointer_generator import PointerGenerator
+from pgn_tf.see2017.vocabulary_file import read_words
+from pgn_tf.storage.run_folder import RunFolder
 from pgn_tf.training import fine_tuning, word_vectors
 from pgn_tf.training.split import Split
 

@@ -11,13 +11,13 @@ import tensorflow as tf
 from rich.console import Console
 
 from pgn_tf.config import RunOptions
-from pgn_tf.data import defaults
 from pgn_tf.data.batching import Examples
 from pgn_tf.data.chunks import Pairs
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load_keras_model
-from pgn_tf.model import PointerGenerator
-from pgn_tf.run_folder import RunFolder
+from pgn_tf.modeling.pointer_generator import PointerGenerator
+from pgn_tf.planning.plan import with_preset
+from pgn_tf.storage.run_folder import RunFolder
 from pgn_tf.training import start
 from pgn_tf.training.callbacks import ProgressBar, Steward
 from pgn_tf.training.distribution import Workers, default_strategy
@@ -45,7 +45,7 @@ def train(
     """
     started = started or time.monotonic()
     options = RunOptions.parse({name: settings.pop(name) for name in RunOptions.pick(settings)})
-    given = defaults.with_preset(options.preset, settings)
+    given = with_preset(options.preset, settings)
     strategy = strategy or default_strategy()
     workers, run = Workers(strategy), RunFolder(Path(out))
     console = Console(stderr=True, quiet=quiet or not workers.is_chief, markup=False, highlight=False, soft_wrap=True)

@@ -9,7 +9,7 @@ import numpy as np
 from pgn_tf.config import DecodingOptions
 from pgn_tf.errors import InputError
 from pgn_tf.evaluation.rouge_scores import KINDS, score_each
-from pgn_tf.model import PointerGenerator
+from pgn_tf.modeling.pointer_generator import PointerGenerator
 
 LENGTH_QUANTILES = (0.02, 0.1, 0.25, 0.4, 0.55, 0.7)
 OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from pgn_tf.data.corpus import read_lines
 from pgn_tf.errors import InputError
-from pgn_tf.model import PointerGenerator
-from pgn_tf.signatures import text_array
+from pgn_tf.interface.signatures import text_array
+from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.text.vocabulary import UNKNOWN
 
 CHUNK_LINES = 10_000

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pgn_tf import InputError, signatures
-from pgn_tf.results import Status
+from pgn_tf import InputError
+from pgn_tf.interface import signatures
+from pgn_tf.interface.results import Status
 from pgn_tf.text.vocabulary import END
 from tests.reference import Reference
 from tests.tiny import SYSTEMS, tiny_model

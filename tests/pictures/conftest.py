@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from pgn_tf.results import Result, Status, Token
+from pgn_tf.interface.results import Result, Status, Token
 
 CHROMIUM_FLAGS = [
     "--headless",

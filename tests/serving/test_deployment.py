@@ -12,7 +12,7 @@ import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from pgn_tf.summarizer import BATCH_SIZE
+from pgn_tf.interface.summarizer import BATCH_SIZE
 
 ROOT = Path(__file__).parents[2]
 SERVING = ROOT / "serving"

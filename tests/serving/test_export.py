@@ -11,8 +11,8 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from pgn_tf import signatures
 from pgn_tf.errors import InputError
+from pgn_tf.interface import signatures
 from pgn_tf.serving import export as exporting
 from pgn_tf.serving.saved_model import Export
 

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from pgn_tf.signatures import UNSET
+from pgn_tf.interface.signatures import UNSET
 
 AWKWARD_ROWS = int(os.environ.get("PGN_TF_AWKWARD_ROWS", 200))
 BATCH = 50

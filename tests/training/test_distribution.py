@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pgn_tf
-from pgn_tf.run_folder import RunFolder
+from pgn_tf.storage.run_folder import RunFolder
 from tests.tiny import SIZES
 
 # The clip is low enough to act on every step, and the 37 pairs leave a batch that is mostly padding.

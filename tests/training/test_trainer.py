@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pgn_tf
 from pgn_tf import InputError
 from pgn_tf.config import RunOptions, TrainingConfig
-from pgn_tf.run_folder import Progress, RunFolder
+from pgn_tf.storage.run_folder import Progress, RunFolder
 from pgn_tf.training.schedule import PATIENCE, Schedule
 from pgn_tf.training.split import split
 from tests.tiny import SIZES

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pgn_tf
-from pgn_tf.run_folder import RunFolder
+from pgn_tf.storage.run_folder import RunFolder
 from pgn_tf.training.tuning import climb, tuned_decoding
 
 NOISE = np.random.default_rng(0).normal(0, 10, (10, 400, 1))

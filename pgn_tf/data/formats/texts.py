@@ -81,7 +81,7 @@ def read_bin(path: Path, request: Request) -> Iterator[Row]:
                 }
             except DecodeError:
                 raise InputError(f"{where} is not a tf.Example.") from None
-            except (UnicodeError, LookupError):
+            except UnicodeError, LookupError:
                 raise streams.undecodable(where, encoding) from None
             if "abstract" in fields:
                 fields["abstract"] = _a_sentence_a_line(SENTENCE_TAG.split(fields["abstract"]))

@@ -1,0 +1,104 @@
+"""What a search needs from a model, and what it gives back."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import tensorflow as tf
+
+IMPOSSIBLE = float("-inf")
+
+
+class Distribution(Protocol):
+    """The next token's probabilities for [batch, beams] hypotheses."""
+
+    def log_prob(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Of `tokens`, [batch, beams, n]."""
+
+    def candidates(self, count: tf.Tensor | None, banned: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Log-probabilities and tokens, [batch, beams, n], in any order. Unused places are IMPOSSIBLE.
+
+        They include the `count` likeliest tokens (all, for None) that are not in `banned`, [batch, beams, m].
+        No token comes twice, and none is banned.
+        """
+
+
+class Overlap(NamedTuple):
+    """Expected numbers of source words that are in the reference."""
+
+    hits: tf.Tensor  # [batch, beams]: among a hypothesis's tokens, each word counted once
+    most: tf.Tensor  # [batch, 1]: in all
+
+
+class Step(NamedTuple):
+    distribution: Distribution
+    state: Any  # a nest of [batch * beams, ...]
+    coverage: tf.Tensor  # [batch * beams, source], this step's attention included
+    attention: tf.Tensor  # [batch * beams, source]
+    gate: tf.Tensor  # [batch * beams]
+    overlap: Overlap | None = None  # of the tokens before this step's, where the model can tell
+    unmatched: tf.Tensor | None = None  # [batch * beams]: those tokens have a bracket without its partner
+
+
+StepFunction = Callable[[tf.Tensor, Any], Step]  # from the previous tokens, [batch, beams], and the state
+
+
+class Phrases(NamedTuple):
+    """Token sequences that must not appear, end to end in each row. Both are [batch, n]."""
+
+    tokens: tf.Tensor
+    lead: tf.Tensor  # for a phrase's last token, how many come before it; NEVER for the others
+
+
+class Options(NamedTuple):
+    """Each text's own options: [batch], unless noted."""
+
+    beam_size: tf.Tensor
+    n_best: tf.Tensor
+    min_length: tf.Tensor
+    max_length: tf.Tensor
+    length_penalty: tf.Tensor
+    coverage_penalty: tf.Tensor
+    omission_penalty: tf.Tensor
+    no_repeat_ngram: tf.Tensor
+    banned: Phrases
+    prefix: tf.Tensor  # [batch, n]
+    prefix_length: tf.Tensor
+
+
+class Sizes(NamedTuple):
+    """The largest options in a batch. They set the shapes, so XLA must know them when it compiles."""
+
+    beams: tf.Tensor
+    n_best: tf.Tensor
+    steps: tf.Tensor  # the end token included
+
+    @classmethod
+    def of(cls, options: Options) -> Sizes:
+        return cls(*(tf.reduce_max(size) for size in (options.beam_size, options.n_best, options.max_length + 1)))
+
+
+class Hypotheses(NamedTuple):
+    """The best summaries of each text, best first. Past a summary's length, steps hold nothing of meaning."""
+
+    found: tf.Tensor  # [batch, n]
+    scores: tf.Tensor  # [batch, n]: the sum of log-probabilities, the end token included
+    lengths: tf.Tensor  # [batch, n], without the end token
+    tokens: tf.Tensor  # [batch, n, steps]
+    log_probs: tf.Tensor  # [batch, n, steps]
+    gates: tf.Tensor  # [batch, n, steps]
+    attention: tf.Tensor  # [batch, n, steps, source]
+
+
+def run_while_last(body: Callable[..., Any], start: tuple[Any, ...], steps: tf.Tensor) -> tuple[Any, ...]:
+    """`values = body(*values)` while the last of the values is true. Only their ranks need be static."""
+    start = tf.nest.map_structure(lambda v: v if isinstance(v, tf.TensorArray) else tf.convert_to_tensor(v), start)
+
+    def invariant(value: Any) -> tf.TensorShape:
+        if isinstance(value, tf.TensorArray):
+            return tf.TensorShape(None)
+        return tf.TensorShape([None] * value.shape.rank)
+
+    invariants = tf.nest.map_structure(invariant, start)
+    return tf.while_loop(
+        lambda *values: values[-1], body, start, invariants, maximum_iterations=steps, parallel_iterations=1
+    )

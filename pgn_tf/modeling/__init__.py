@@ -1,0 +1,1 @@
+"""The Keras model: the network, its losses, its training step and its optimizers."""

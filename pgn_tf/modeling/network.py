@@ -1,0 +1,127 @@
+"""The layers put together: from ids to the probabilities of ids."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from pgn_tf.config import ModelConfig
+from pgn_tf.layers import Encoder, Generator, PointerGeneratorCell
+from pgn_tf.layers.feature_embedding import FeatureEmbedding
+from pgn_tf.modeling import losses
+from pgn_tf.text.features import GROUP_SIZES
+from pgn_tf.text.vocabulary import END, PAD, START, UNKNOWN
+
+WORD_GROUPS = 1021  # words share a draw by their id modulo this, which spares a draw for each word of the vocabulary
+
+
+class TeacherForced(NamedTuple):
+    log_probs: tf.Tensor  # [batch, steps]
+    p_gen: tf.Tensor  # [batch, steps]
+    attention: tf.Tensor  # [batch, steps, source]
+    selection: tf.Tensor | None  # [batch, source]: the logit of each token being in the summary
+
+
+class Network(keras.layers.Layer):
+    """An embedding shared by source and target, the encoder, the cell, the generator and the content selector."""
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.vocabulary_size = config.vocabulary_size
+        self.dropout, self.word_dropout = config.dropout, config.word_dropout
+        policy, width = self.dtype_policy, config.embedding_size
+        bridge = "relu" if config.wiring == "see2017" else "tanh"
+        self.embeddings = self.add_weight(
+            (config.vocabulary_size, width), keras.initializers.RandomNormal(stddev=0.1), name="embeddings"
+        )
+        self.features = None
+        if config.source_features:
+            self.features = FeatureEmbedding(GROUP_SIZES, width, dtype=policy, name="features")
+        self.encoder = Encoder(config.encoder_size, config.decoder_size, bridge, dtype=policy, name="encoder")
+        self.cell = PointerGeneratorCell(
+            config.decoder_size,
+            config.attention_size,
+            config.pointer,
+            config.coverage,
+            config.wiring,
+            config.follow_copies,
+            dtype=policy,
+            name="cell",
+        )
+        self.generator = Generator(config.generator_size, dtype=policy, name="generator")
+        self.encoder.build((None, None, width))
+        self.cell.build((None, None, width), (None, None, 2 * config.encoder_size))
+        self.generator.build((None, config.decoder_size))
+        self.selector = None
+        if config.content_selection:
+            few = keras.initializers.Constant(-1.5)  # of a source's words are in its summary
+            self.selector = keras.layers.Dense(1, bias_initializer=few, dtype=policy, name="selector")
+            self.selector.build((None, 2 * config.encoder_size))
+        self.built = True
+
+    def embed(self, ids: tf.Tensor) -> tf.Tensor:
+        """A copied unknown word is fed back as the unknown token."""
+        table = tf.cast(self.embeddings, self.variable_dtype)
+        return tf.cast(tf.gather(table, tf.where(ids < self.vocabulary_size, ids, UNKNOWN)), self.compute_dtype)
+
+    def encode(self, source: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        return self.encoder(self._with_features(self.embed(source), features), mask=source != PAD)
+
+    def select(self, states: tf.Tensor) -> tf.Tensor | None:
+        if self.selector is None:
+            return None
+        logits = self.selector(tf.reshape(states, [-1, states.shape[2]]))
+        return tf.cast(tf.reshape(logits, tf.shape(states)[:2]), self.variable_dtype)
+
+    def _with_features(self, embedded: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
+        return embedded if self.features is None else embedded + self.features(features)
+
+    def call(
+        self,
+        source: tf.Tensor,
+        features: tf.Tensor,
+        target: tf.Tensor,
+        training: bool = False,
+        seed: tf.Tensor | None = None,
+    ) -> TeacherForced:
+        """`source` and `features` are [batch, source], and `target` [batch, steps]. `seed` is for dropout."""
+        if training and seed is None:
+            seed = tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
+
+        def drop(values: tf.Tensor, site: int) -> tf.Tensor:
+            if not training or not self.dropout:
+                return values
+            return tf.nn.experimental.stateless_dropout(values, self.dropout, tf.random.fold_in(seed, site))
+
+        previous = tf.pad(target[:, :-1], [[0, 0], [1, 0]], constant_values=START)
+        ids = tf.concat([source, previous], 1)
+        if training and self.word_dropout:
+            ids = drop_words(ids, self.word_dropout, tf.random.fold_in(seed, 3))
+        embedded = drop(self.embed(ids), 0)
+        source_inputs, inputs = tf.split(embedded, [tf.shape(source)[1], tf.shape(target)[1]], 1)
+        mask = source != PAD
+        states, *first = self.encoder(self._with_features(source_inputs, features), mask=mask, training=training)
+        states = drop(states, 1)
+        output, attention, gate = self.cell(
+            inputs,
+            states,
+            first,
+            values_mask=mask,
+            occurrences=previous[..., None] == source[:, None],
+            training=training,
+        )
+
+        size = self.generator.size
+        rows = tf.reshape(drop(output, 2), [-1, self.cell.units])
+        log_p_voc = self.generator.log_prob(rows, tf.reshape(tf.minimum(target, size - 1), [-1]), training)
+        log_probs = losses.log_add(
+            losses.log_generator_share(gate, tf.reshape(log_p_voc, tf.shape(target)), target < size),
+            losses.log_copy_share(gate, *losses.attention_on(target, source, attention)),
+        )
+        return TeacherForced(log_probs, tf.sigmoid(gate), attention, self.select(states))
+
+
+def drop_words(ids: tf.Tensor, rate: float, seed: tf.Tensor) -> tf.Tensor:
+    """Makes a word unknown wherever it stands in its row, as a word that is new to the model would be."""
+    draws = tf.random.stateless_uniform([tf.shape(ids)[0], WORD_GROUPS], seed)
+    return tf.where((tf.gather(draws, ids % WORD_GROUPS, batch_dims=1) < rate) & (ids > END), UNKNOWN, ids)

@@ -1,0 +1,1 @@
+"""What this package does to the process, Keras and TensorFlow around it."""

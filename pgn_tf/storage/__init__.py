@@ -1,0 +1,1 @@
+"""What is kept on disk: safe writes, the run folder, and format versions with their migrations."""

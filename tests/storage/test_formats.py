@@ -1,0 +1,63 @@
+"""Each archive here holds a run, a .keras file and an export as one release wrote them."""
+
+import json
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import pgn_tf
+from pgn_tf.storage.run_folder import RunFolder
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def stored(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def recorded(stored):
+    return json.loads((stored / "recorded.json").read_text())
+
+
+def test_this_release_is_recorded():
+    assert f"{pgn_tf.__version__}.tar.xz" in [archive.name for archive in ARCHIVES]
+
+
+@pytest.mark.parametrize("name", ["run", "model.keras", "export"])
+def test_a_stored_model_gives_its_recorded_summaries(stored, name):
+    expected = recorded(stored)["results"]
+    results = pgn_tf.load(stored / name).decode([row["text"] for row in expected])
+    assert [result.summary for result in results] == [row["summary"] for row in expected]
+    assert [result.score for result in results] == pytest.approx([row["score"] for row in expected], abs=1e-3)
+
+
+def test_a_stored_run_goes_on_from_where_it_was(stored):
+    run = RunFolder(stored / "run")
+    before = run.read_progress()
+    pgn_tf.train(recorded(stored)["pairs"], run.path, steps=before.step + 1, quiet=True, tensorboard=False)
+    after = run.read_progress()
+    assert after.step == before.step + 1
+    assert after.best_dev_loss == pytest.approx(before.best_dev_loss, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "part"), [("run", "config.json"), ("export", "1/assets.extra/description.json"), ("model.keras", None)]
+)
+def test_a_newer_format_asks_for_an_upgrade(stored, name, part):
+    def newer(content):
+        return content.replace(b'"format_version": ', b'"format_version": 99')
+
+    path = stored / name
+    if part:
+        (path / part).write_bytes(newer((path / part).read_bytes()))
+    else:
+        with zipfile.ZipFile(path.rename(stored / "old")) as old, zipfile.ZipFile(path, "w") as new:
+            for member in old.namelist():
+                new.writestr(member, newer(old.read(member)))
+    with pytest.raises(pgn_tf.InputError, match=r"version 99.*Upgrade"):
+        pgn_tf.load(path)
