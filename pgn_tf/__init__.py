@@ -23,20 +23,32 @@ if TYPE_CHECKING:
     from pgn_tf.pictures.tensorboard import TensorBoard as TensorBoard
     from pgn_tf.serving.client import Client as Client
     from pgn_tf.serving.server import LocalServer as LocalServer
+    from pgn_tf.training.calibration import CalibrateConfidence as CalibrateConfidence
+    from pgn_tf.training.recipe import Recipe as Recipe
+    from pgn_tf.training.schedule import CoverageSwitch as CoverageSwitch
+    from pgn_tf.training.schedule import KeepBest as KeepBest
+    from pgn_tf.training.schedule import Schedule as Schedule
     from pgn_tf.training.trainer import train as train
+    from pgn_tf.training.tuning import TuneSearch as TuneSearch
 
 __version__ = "0.1.0"
 
 _MODULES = {
+    "CalibrateConfidence": "training.calibration",
     "Client": "serving.client",
+    "CoverageSwitch": "training.schedule",
     "DecodingOptions": "config",
     "InputError": "errors",
+    "KeepBest": "training.schedule",
     "LocalServer": "serving.server",
     "ModelConfig": "config",
     "PointerGenerator": "modeling.pointer_generator",
+    "Recipe": "training.recipe",
     "Result": "interface.results",
+    "Schedule": "training.schedule",
     "TensorBoard": "pictures.tensorboard",
     "TrainingConfig": "config",
+    "TuneSearch": "training.tuning",
     "evaluate": "evaluation",
     "explain": "pictures.explanation",
     "load": "loading",

@@ -1,4 +1,4 @@
-"""Every setting, declared once. The command line, config files and the export's inputs are derived from these."""
+"""Every setting, declared once. The command's flags and a config file's keys are derived from these."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from pgn_tf.errors import InputError
 
 Wiring = Literal["input_feeding", "see2017"]
 Splitting = Literal["words", "whitespace"]
-UNSEGMENTED_CHINESE = re.compile(r"[\u3400-\u9fff]{12}")  # longer than any word, so whitespace cannot split it
+UNSEGMENTED_CHINESE = re.compile(r"[\u3400-\u9fff]{12}")  # No word is this long, so the text has no spaces.
 
 
 class Settings(BaseModel):
@@ -41,14 +41,17 @@ class Settings(BaseModel):
 
 
 class ModelConfig(Settings):
-    """What a model is: how it reads text, its sizes and its switches."""
+    """What a model is: how it reads text, its sizes and its switches.
+
+    A default here and below holds unless a rule in `planning/rules.py` finds a reason in the data to depart from it.
+    """
 
     splitting: Splitting = Field("words", description="Use 'whitespace' for text that is already tokenized.")
     fold_case: bool = Field(True, description="Look words up by their normalized, case-folded form.")
     max_source_length: int = Field(400, ge=1, le=20_000, description="Tokens read from a source.")
-    max_target_length: int = Field(100, ge=1, le=1000, description="Decoder steps trained on, the end included.")
-    vocabulary_size: int = Field(50_000, ge=5, le=1_000_000, description="Tokens that have an embedding.")
-    generator_size: int = Field(50_000, ge=5, le=1_000_000, description="Tokens that can be written without copying.")
+    max_target_length: int = Field(256, ge=1, le=1000, description="Tokens of a summary trained on, its end included.")
+    vocabulary_size: int = Field(30_000, ge=5, le=1_000_000, description="Tokens that have an embedding.")
+    generator_size: int = Field(2048, ge=5, le=1_000_000, description="Tokens that can be written without copying.")
     embedding_size: int = Field(96, ge=1, le=4096, description="Width of an embedding.")
     encoder_size: int = Field(96, ge=1, le=4096, description="Width of the encoder, per direction.")
     decoder_size: int = Field(128, ge=1, le=4096, description="Width of the decoder.")
@@ -57,11 +60,20 @@ class ModelConfig(Settings):
     pointer: bool = Field(True, description="Copy words from the source.")
     coverage: bool = Field(True, description="Tell the attention what it has read, and penalize reading it again.")
     coverage_weight: float = Field(1.0, ge=0, description="Weight of the coverage loss.")
-    source_features: bool = Field(False, description="Tell the encoder each token's casing, repeats and place.")
-    follow_copies: bool = Field(False, description="Tell the attention where it copied from, and what is written.")
-    content_selection: bool = Field(False, description="Also learn which source words belong in the summary.")
-    dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
+    source_features: bool = Field(True, description="Tell the encoder each token's casing, repeats and position.")
+    follow_copies: bool = Field(True, description="Steer the attention to the words after the one just copied.")
+    content_selection: bool = Field(True, description="Also learn which source words belong in the summary.")
+    safeguards: bool = Field(
+        True, description="Copy numbers, addresses and negations whole, and write no name or number that a text lacks."
+    )
+    allow_new_names: bool = Field(False, description="Let a summary add names and numbers that its source lacks.")
+    dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
     word_dropout: float = Field(0.0, ge=0, lt=1, description="Share of a pair's words that training reads as unknown.")
+
+    @property
+    def copies_names(self) -> bool:
+        """Whether a name or number can be written only where the source has it."""
+        return self.safeguards and not self.allow_new_names
 
 
 class TrainingConfig(Settings):
@@ -69,10 +81,12 @@ class TrainingConfig(Settings):
 
     seed: int = Field(0, ge=0, lt=2**31, description="Seeds the weights, the order of the data and dropout.")
     batch_size: int = Field(32, ge=1, le=65_536, description="Pairs in a step, over all devices.")
-    optimizer: Literal["muon", "adam", "adagrad"] = Field("adam", description="The optimizer.")
-    learning_rate: float = Field(0.006, gt=0, description="The highest learning rate.")
-    weight_decay: float = Field(0.0, ge=0, le=1, description="Each step shrinks the weights by this times the rate.")
-    schedule: Literal["decay", "constant"] = Field("decay", description="'decay' warms up, then ends at the budget.")
+    optimizer: Literal["muon", "adam", "adagrad"] = Field("muon", description="The optimizer.")
+    learning_rate: float = Field(0.015, gt=0, description="The highest learning rate.")
+    weight_decay: float = Field(0.1, ge=0, le=1, description="Each step shrinks the weights by this times the rate.")
+    schedule: Literal["decay", "constant"] = Field(
+        "decay", description="'decay' warms the learning rate up, then lowers it to zero as the budget runs out."
+    )
     clip_norm: float = Field(2.0, gt=0, description="Greatest global norm of a gradient.")
     gradient_accumulation_steps: int = Field(1, ge=1, description="Steps whose gradients make one update.")
     coverage_from: int | None = Field(None, ge=0, description="Train without coverage until this step.")
@@ -89,7 +103,7 @@ class RunOptions(Settings):
     checkpoint_every: int | None = Field(None, ge=1, description="Steps between checkpoints. Default: each minute.")
     preset: str | None = Field(None, description="A named group of settings: see2017.")
     init: Path | None = Field(None, description="A run or .keras file to fine-tune.")
-    vocab: Path | None = Field(None, description="A 2017 vocab file, a word and its count a line, to take words from.")
+    vocab: Path | None = Field(None, description="Take the words from this vocab file of the 2017 code.")
     word_vectors: Path | None = Field(None, description="A GloVe or word2vec text file to start the embeddings from.")
     xla: bool | None = Field(None, description="Compile the step with XLA. Default: on a GPU.")
     tensorboard: bool = Field(True, description="Write TensorBoard logs to the run's logs folder.")
@@ -100,12 +114,14 @@ class DecodingOptions(Settings):
 
     beam_size: int = Field(4, ge=1, le=1000, description="Hypotheses kept at each step.")
     n_best: int = Field(1, ge=1, le=1000, description="Summaries returned for a text; at most the beam size.")
-    min_length: int = Field(1, ge=0, le=1000, description="Fewest tokens in a summary.")
+    min_length: int = Field(1, ge=0, le=1000, description="Fewest tokens in a summary, if its source is as long.")
     max_length: int = Field(100, ge=1, le=1000, description="Most tokens in a summary.")
-    length_penalty: float = Field(0.0, ge=0, le=10, description="Rank by score / length ** this.")
-    coverage_penalty: float = Field(0.0, ge=0, le=100, description="Cost of attending to a word more than once.")
-    omission_penalty: float = Field(0.0, ge=0, le=100, description="Cost of lacking the selected words, or of padding.")
-    no_repeat_ngram: int = Field(0, ge=0, le=1000, description="Never repeat a run of this many tokens; 0 allows it.")
+    length_penalty: float = Field(0.75, ge=0, le=10, description="Higher values favour longer summaries.")
+    coverage_penalty: float = Field(0.0, ge=0, le=100, description="Penalty for attending to a word more than once.")
+    omission_penalty: float = Field(
+        3.0, ge=0, le=100, description="Higher values favour summaries that hold the source's key words and few others."
+    )
+    no_repeat_ngram: int = Field(3, ge=0, le=1000, description="Never repeat a run of this many tokens; 0 allows it.")
     banned_words: tuple[str, ...] = Field((), description="A word or phrase that must not appear. Repeatable.")
     prefix: str = Field("", description="Text that every summary starts with.")
 
@@ -120,5 +136,5 @@ class SamplingOptions(Settings):
 
     temperature: float = Field(1.0, gt=0, description="Below 1 sharpens the distribution, above 1 flattens it.")
     top_k: int = Field(0, ge=0, lt=2**31, description="Draw from this many likeliest tokens; 0 means all.")
-    top_p: float = Field(1.0, gt=0, le=1, description="Draw from the fewest likeliest tokens that hold this share.")
+    top_p: float = Field(1.0, gt=0, le=1, description="Draw from the likeliest tokens whose chances add up to this.")
     seed: int = Field(0, ge=0, description="The same seed and texts give the same summaries.")

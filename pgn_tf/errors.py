@@ -1,10 +1,9 @@
-"""The errors that a user can put right."""
+"""The errors and warnings that a user can act on."""
 
 
 class InputError(ValueError):
     """A file, option or text is wrong. The message names the cause and is fit to show as it is."""
 
 
-def check_format_version(what: str, found: int, known: int) -> None:
-    if found > known:
-        raise InputError(f"{what} has format version {found}, and this pgn_tf reads up to {known}. Upgrade pgn_tf.")
+class InputWarning(UserWarning):
+    """The work goes on, but without something that the user expects. The command shows these."""

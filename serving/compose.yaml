@@ -13,9 +13,14 @@ services:
       - --enable_batching
       - --batching_parameters_file=/config/batching.config
       - --monitoring_config_file=/config/monitoring.config
+      # Each call holds a thread while it waits for its batch. The default of 4 for each CPU would never fill one.
+      - --grpc_max_threads=256
+      - --rest_api_num_threads=256
+      # This lets pgn_tf.Client ping while it waits for a long call.
+      - --grpc_channel_arguments=grpc.http2.min_ping_interval_without_data_ms=5000
     ports: # The server has no authentication, so only this machine can reach it.
-      - 127.0.0.1:8500:8500
-      - 127.0.0.1:8501:8501
+      - 127.0.0.1:${GRPC_PORT:-8500}:8500
+      - 127.0.0.1:${REST_PORT:-8501}:8501
     volumes:
       - ${MODELS:-../models}:/models:ro
       - ./config:/config:ro

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from pgn_tf import ModelConfig, PointerGenerator, TrainingConfig
+from pgn_tf import DecodingOptions, ModelConfig, PointerGenerator, TrainingConfig
 from pgn_tf.text.vocabulary import END, PAD, Vocabulary
 
 SIZES = {"embedding_size": 6, "encoder_size": 5, "decoder_size": 7, "attention_size": 4}
+# The equations of the model alone, which `tests/reference.py` follows.
+PLAIN = dict.fromkeys(["source_features", "follow_copies", "content_selection", "safeguards"], False) | {"dropout": 0}
+PLAIN_SEARCH = DecodingOptions(length_penalty=0, omission_penalty=0, no_repeat_ngram=0)
 SYSTEMS = {
     "attention": {"pointer": False, "coverage": False},
     "pointer": {"coverage": False},
@@ -17,8 +20,12 @@ SYSTEMS = {
 
 def tiny_model(words="abcdefgh", generator_size=8, **settings):
     """With the default words, ids 4 to 7 can be generated, 8 to 11 only copied, and 12 + position is unknown."""
-    config = ModelConfig(generator_size=generator_size, **SIZES | ModelConfig.pick(settings))
-    model = PointerGenerator(Vocabulary.of_words(words), config, TrainingConfig(**TrainingConfig.pick(settings)))
+    config = ModelConfig(generator_size=generator_size, **SIZES | PLAIN | ModelConfig.pick(settings))
+    training = TrainingConfig(
+        **{"optimizer": "adam", "learning_rate": 0.006, "weight_decay": 0} | TrainingConfig.pick(settings)
+    )
+    vocabulary = words if isinstance(words, Vocabulary) else Vocabulary.of_words(words)
+    model = PointerGenerator(vocabulary, config, training, PLAIN_SEARCH, given=())
     random = np.random.default_rng(0)
     for variable in model.network.weights:
         variable.assign(random.normal(0, 0.6, variable.shape))

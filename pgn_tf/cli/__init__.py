@@ -9,7 +9,7 @@ import typer
 from pgn_tf import __version__
 from pgn_tf.cli import data, decoding, demo, serving, terminal, training
 from pgn_tf.errors import InputError
-from pgn_tf.runtime import process
+from pgn_tf.runtime import process, registration
 
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -41,6 +41,7 @@ def _about(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     """Train a pointer-generator summarizer on your own pairs, and serve it with TensorFlow Serving."""
+    registration.require_tensorflow_backend()
 
 
 def main() -> None:

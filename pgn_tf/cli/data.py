@@ -30,7 +30,7 @@ def inspect(
         print(json_line(report))
     else:
         print("\n".join(f"{name.replace('_', ' '):25}{_readable(value)}" for name, value in report.items()))
-        for side, text in pairs[0]._asdict().items():  # which shows whether the right columns were chosen
+        for side, text in pairs[0]._asdict().items():  # This shows whether the right columns were chosen.
             print(f"{f'first {side}':25}{text[:50]!r}{'...' * (len(text) > 50)}")
 
 

@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import rich
 import typer
@@ -15,13 +14,12 @@ from pgn_tf.cli.terminal import json_line, say
 from pgn_tf.config import UNSEGMENTED_CHINESE, DecodingOptions, SamplingOptions
 from pgn_tf.data.corpus import ReadOptions, Record, read_lines, read_records
 from pgn_tf.errors import InputError
+from pgn_tf.interface.batches import BATCH_SIZE
 from pgn_tf.interface.results import Result, Status
-from pgn_tf.interface.summarizer import BATCH_SIZE, Summarizer
+from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.loading import is_export, is_server, load, load_keras_model
 
-T = TypeVar("T")
-
-WINDOW = 4096  # records held at a time; within it, texts of like length are batched together
+WINDOW = 4096  # This many records are read at a time, and those of similar length are batched together.
 SERVER_SECONDS = 10
 
 
@@ -32,8 +30,13 @@ def summarize(
     sampling: Given,
     reading: Given,
     inputs: Input = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Add scores and where each token came from.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Add the confidence, the score and where each token came from.")
+    ] = False,
     sample: Annotated[bool, typer.Option("--sample", help="Draw at random. Any sampling flag implies it.")] = False,
+    min_confidence: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Leave a summary empty if its confidence is below this.")
+    ] = None,
     batch_size: BatchSize = BATCH_SIZE,
 ) -> None:
     """Print one summary a line, in the input's order."""
@@ -43,9 +46,10 @@ def summarize(
         raise InputError("Sampling needs a run folder or a .keras file: an export only does beam search.")
     records = read_records(inputs or "-", **reading)
     summarizer: Any = load_keras_model(Path(model)) if sample or sampling else _open(model)
+    decoding |= {} if min_confidence is None else {"min_confidence": min_confidence}
     notes, done = _Notes(summarizer), 0
     if typing := not inputs and sys.stdin.isatty():
-        say("Type a text a line. Ctrl-D ends.")
+        say("Type one text on each line. Ctrl-D ends.")
     for window in _windows(records, 1 if typing else WINDOW):
         texts = [record.source for record in window]
         if sample or sampling:
@@ -91,7 +95,7 @@ def evaluate(
         raise InputError("Give a model and data, or --predictions FILE and data.")
     summarizer, data = (None, paths) if predictions else (_open(paths[0]), paths[1:])
     records = list(read_records(data, need_source=not predictions, need_target=True, **reading))
-    sources, words = [record.source for record in records], None
+    sources, words, confidences = [record.source for record in records], None, None
     if predictions:
         summaries = list(read_lines(predictions))
         if len(summaries) != len(records):
@@ -100,13 +104,19 @@ def evaluate(
         notes, words = _Notes(summarizer), getattr(summarizer, "words", None)
         results = summarizer.decode(sources, detail="n_best", batch_size=batch_size, **decoding)
         summaries = [result.summary for result in notes.count(results)]
+        confidences = [result.confidence for result in results]
         notes.say()
     references = [record.targets for record in records]
-    report = evaluation.evaluate(summaries, references, sources, is_known=words.__contains__ if words else None)
+    is_known = words.__contains__ if words else None
+    report = evaluation.evaluate(summaries, references, sources, is_known=is_known, confidences=confidences)
     if as_json:
         print(json_line(report.as_dict()))
     else:
         rich.print(report.table())
+        if report.thresholds:
+            rich.print(report.threshold_table())
+        elif confidences:
+            say("This model has no confidence. Running its train command again calibrates it.")
 
 
 @with_flags(decoding=DecodingOptions, reading=ReadOptions)
@@ -132,11 +142,14 @@ def explain(
 
 
 def _open(model: str) -> Summarizer:
-    """A server that was started a moment ago gets time to load. What else is wrong, the first call will say."""
+    """Gives a server that was started a moment ago time to load, and gives up on one that is not there."""
     summarizer: Any = load(model)
     if is_server(model):
-        with suppress(ConnectionError):
+        try:
             summarizer.wait_until_ready(SERVER_SECONDS)
+        except ConnectionError as error:  # Any other trouble is left to the first call, which may outlast it.
+            if error.code.name == "UNAVAILABLE":  # type: ignore[attr-defined]
+                raise
     return summarizer
 
 
@@ -144,13 +157,14 @@ class _Notes:
     """What the user should hear about the input, once, at the end."""
 
     def __init__(self, summarizer: Summarizer) -> None:
-        config = getattr(summarizer, "config", None)  # a client does not know it
+        config = getattr(summarizer, "config", None)  # A client does not know it.
         self._splits_on_whitespace = config is not None and config.splitting == "whitespace"
         self._limit = f"the model's {config.max_source_length} tokens" if config else "the model's limit"
-        self._cut = self._unsegmented = 0
+        self._cut = self._unsegmented = self._withheld = 0
 
     def count(self, results: list[Result]) -> list[Result]:
         self._cut += sum(result.status is Status.SOURCE_CUT for result in results)
+        self._withheld += sum(result.status is Status.WITHHELD for result in results)
         if self._splits_on_whitespace:
             self._unsegmented += sum(bool(UNSEGMENTED_CHINESE.search(result.source)) for result in results)
         return results
@@ -158,6 +172,8 @@ class _Notes:
     def say(self) -> None:
         if self._cut:
             say(f"Sources cut to {self._limit}: {self._cut:,}.")
+        if self._withheld:
+            say(f"Summaries withheld for low confidence: {self._withheld:,}.")
         if self._unsegmented:
             say(f"Sources with unsegmented Chinese: {self._unsegmented:,}. This model needs spaces between words.")
 
@@ -172,6 +188,7 @@ def _as_dict(result: Result) -> dict[str, Any]:
     return {
         "summary": result.summary,
         "score": result.score,
+        "confidence": result.confidence,
         "status": result.status,
         "n_best": [candidate._asdict() for candidate in result.n_best],
         "tokens": [token._asdict() for token in result.tokens],
@@ -179,7 +196,7 @@ def _as_dict(result: Result) -> dict[str, Any]:
 
 
 def _with_fields(record: Record, ours: dict[str, Any]) -> dict[str, Any]:
-    """A field of the record's that has one of our names, such as a reference "summary", is kept under another."""
+    """Adds our fields to the record's. One of its own with the same name, such as "summary", gets a prefix."""
     kept = dict(record.fields)
     for name in [name for name in kept if name in ours]:
         renamed = name

@@ -37,7 +37,9 @@ def demo(out: Annotated[Path | None, typer.Option(help="Keep the run and the exp
     for result in results:
         words = [Text(f"[{token.text}]", "bold green") if token.copied else Text(token.text) for token in result.tokens]
         unseen = [token.text for token in result.tokens if token.text.casefold() not in model.words]
-        rich.print(Text(f"\nText:     {result.source}\nSummary:  {result.summary}"))
+        rich.print(
+            Text(f"\nText:     {result.source}\nSummary:  {result.summary}   (confidence {result.confidence:.2f})")
+        )
         rich.print(
             Text("Copied:   ") + Text(" ").join(words) + Text(f"   (not in the vocabulary: {', '.join(unseen)})")
         )

@@ -21,14 +21,14 @@ Dev = Annotated[list[Path] | None, typer.Option(help="Pairs to judge the model o
 Model = Annotated[str, typer.Argument(help="A run, a .keras file, an export or its base, or grpc://host:port/name.")]
 Input = Annotated[
     list[Path] | None,
-    typer.Argument(help="Any corpus, or a text a line. Default: standard input."),
+    typer.Argument(help="Any corpus, or a file with one text on each line. Default: standard input."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Texts decoded together.")]
 
 
 def with_flags(**groups: type[Settings]) -> Callable[[Command], Command]:
-    """Gives a command a flag for each field of each group. Its parameter of that name gets those that were set."""
+    """Adds a flag for each field of each group. The parameter named after a group receives the flags that were set."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -57,7 +57,7 @@ def _flag(group: type[Settings], name: str, panel: str) -> inspect.Parameter:
 
 
 def read_config_file(path: Path, groups: Iterable[type[Settings]]) -> Given:
-    """Options from TOML or JSON, by the flags' names. They may stand in sections, whose names are free."""
+    """Options from TOML or JSON, by the flags' names. They may be grouped in sections of any name."""
     is_json = path.suffix.lower() == ".json"
     try:
         text = path.read_text(encoding="utf-8-sig")

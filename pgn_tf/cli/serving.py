@@ -16,7 +16,9 @@ Base = Annotated[Path, typer.Argument(help="The folder of a model's versions. It
 def export(
     run: Annotated[Path, typer.Argument(help="A run folder or a .keras file.")],
     base: Base,
-    xla: Annotated[bool, typer.Option("--xla", help="Only for a server that is started with XLA on.")] = False,
+    xla: Annotated[
+        bool, typer.Option("--xla", help="Compile the search. The server must be started with XLA on.")
+    ] = False,
 ) -> None:
     """Write the next version of a SavedModel for TensorFlow Serving, and print its path."""
     model = load_keras_model(run)
@@ -27,15 +29,19 @@ def export(
 
 def serve(
     base: Base,
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8500,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="The gRPC port. 0 takes any free one.")] = 8500,
+    rest_port: Annotated[
+        int | None, typer.Option(min=0, max=65_535, help="Also answer REST calls, on this port.")
+    ] = None,
     host: Annotated[
-        str, typer.Option(help="The server has no authentication, so think before widening it.")
+        str, typer.Option(help="The address to listen on. Anyone who can reach it can call the model.")
     ] = "127.0.0.1",
 ) -> None:
-    """Answer TensorFlow Serving's gRPC calls on this machine, for development."""
+    """Answer TensorFlow Serving's calls on this machine, for development."""
     from pgn_tf.serving.server import LocalServer
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with LocalServer(base, host, port) as server, suppress(KeyboardInterrupt):
-        say(f"Serving grpc://{server.address}/{server.name}. Ctrl-C stops it.")
+    with LocalServer(base, host, port, rest_port) as server, suppress(KeyboardInterrupt):
+        rest = f" and http://{server.rest_address}/v1/models/{server.name}" if server.rest_address else ""
+        say(f"Serving grpc://{server.address}/{server.name}{rest}. Ctrl-C stops it.")
         server.wait()

@@ -9,13 +9,15 @@ import time
 import warnings
 from typing import Any
 
+from pgn_tf.errors import InputWarning
+
 STARTED = time.monotonic()
 
 
 def prepare() -> None:
-    """Writes UTF-8 in any locale, and silences libraries.
+    """Writes UTF-8 in any locale, and silences libraries, though not this package's own warnings.
 
-    TensorFlow's native code logs before it reads any setting, so the descriptor that it writes to is pointed away.
+    TensorFlow's native code logs before it reads any setting, so its standard error is sent to the null device.
     """
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
@@ -23,6 +25,8 @@ def prepare() -> None:
     faulthandler.enable(sys.stderr)
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
+    warnings.simplefilter("once", InputWarning)
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
 
 
 def say(message: str) -> None:

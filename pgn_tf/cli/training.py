@@ -38,11 +38,11 @@ def train(
     )
     reading = {name: settings.pop(name) for name in ReadOptions.pick(settings)}
     pairs, dev_pairs = read_pairs(data, **reading), read_pairs(dev, **reading) if dev else None
-    from pgn_tf.training import callbacks, trainer
+    from pgn_tf.training import checkpoints, trainer
 
     try:
         trainer.train(pairs, out, dev_pairs, started=terminal.STARTED, **settings)
-    except callbacks.Interrupted as interruption:
+    except checkpoints.Interrupted as interruption:
         terminal.say(str(interruption))
         raise typer.Exit(128 + interruption.signal_number) from None
 

@@ -1,4 +1,4 @@
-"""Pairs as ids, and ids as batches of like length in a few fixed shapes."""
+"""Turning pairs into ids, and grouping those of similar length into batches of a few fixed shapes."""
 
 import itertools
 import math
@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.config import ModelConfig
 from pgn_tf.data.chunks import Pairs, map_chunks
 from pgn_tf.errors import InputError
-from pgn_tf.text.features import GROUP_SIZES, token_features
-from pgn_tf.text.tokenizer import Tokenizer
-from pgn_tf.text.vocabulary import END, PAD, Vocabulary
+from pgn_tf.text.features import GROUP_SIZES
+from pgn_tf.text.reader import Reader
+from pgn_tf.text.vocabulary import END, PAD
 
 Batch = dict[str, Any]  # "source" and its "features", [batch, source], and "target", [batch, steps]; padded with PAD
 
-BUCKETS = 3  # source widths; XLA compiles once for each
+BUCKETS = 3  # Sources are padded to this many widths, and XLA compiles once for each.
 POOL_BATCHES, GROUP_BATCHES = 48, 4
 
 do_not_convert = tf.autograph.experimental.do_not_convert
@@ -52,18 +51,17 @@ class Sequences:
 class Examples:
     """A corpus as ids. Pairs with an empty side are left out. A target that is cut has no end token."""
 
-    def __init__(self, pairs: Pairs, vocabulary: Vocabulary, config: ModelConfig) -> None:
-        tokenizer = Tokenizer(config.splitting, config.fold_case)
+    def __init__(self, pairs: Pairs, reader: Reader) -> None:
+        config = reader.config
 
         def encode(sources: tf.Tensor, targets: tf.Tensor) -> Any:
-            tokens = tokenizer(sources, config.max_source_length)
-            source = tokens.words
-            target = tokenizer(targets, config.max_target_length).words
-            target_ids = vocabulary.ids(target, source, config.generator_size, config.pointer)
-            sides = [(ids.values, ids.row_lengths()) for ids in (vocabulary.source_ids(source), target_ids)]
-            return *sides, token_features(tokens).values
+            source = reader.read(sources)
+            words = reader.tokenizer(targets, config.max_target_length).words
+            target = reader.summary_ids(words, source, config.copies_names)
+            ids, features = (tf.boolean_mask(values, source.ids != PAD) for values in (source.ids, source.features))
+            return (ids, source.tokens.words.row_lengths()), (target.values, target.row_lengths()), features
 
-        self.sources, self.targets = (Sequences(len(vocabulary) + config.max_source_length) for _ in range(2))
+        self.sources, self.targets = (Sequences(len(reader.vocabulary) + config.max_source_length) for _ in range(2))
         self.features = Sequences(math.prod(GROUP_SIZES))
         self.skipped = 0
         for (source, source_lengths), (target, target_lengths), features in map_chunks(encode, pairs):
@@ -101,7 +99,7 @@ class Examples:
         return self._batches(steps, batch_size, seed)
 
     def stream(self, batch_size: int, seed: int, first_step: int) -> tf.data.Dataset:
-        """Epoch after epoch without end."""
+        """An endless dataset that starts at `first_step`."""
         return self._batches(tf.data.Dataset.counter(first_step), batch_size, seed)
 
     def _order(self, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
@@ -151,7 +149,7 @@ def _parts(rows: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def trimmed(batch: Batch) -> Batch:
-    """Without the rows and columns that hold only padding, which outside XLA are pure waste."""
+    """Without the rows and columns that hold only padding, which only XLA needs."""
     source, target = (tf.math.count_nonzero(batch[side] != PAD, 1, dtype=tf.int32) for side in ("source", "target"))
     rows, width, steps = (
         tf.maximum(size, 1)

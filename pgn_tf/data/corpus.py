@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from pgn_tf.data.columns import Columns
 from pgn_tf.data.formats import structured, tables, texts
-from pgn_tf.data.formats.paths import Paths, find_files
+from pgn_tf.data.formats.paths import Paths, find_files, parallel_files
 from pgn_tf.data.formats.streams import STANDARD_INPUT, Row, label, read_lines
 from pgn_tf.data.read_options import Format, ReadOptions, Request
 from pgn_tf.errors import InputError
@@ -55,6 +55,11 @@ class Corpus:
                 raise InputError(f"Pairs are read more than once, and {label(path)} is not a file. Save it to one.")
         for path, file_format in self._files[:FILES_CHECKED_AT_ONCE]:
             next(_read_file(path, file_format, self._request))
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that is read."""
+        return [file for path, kind in self._files for file in (parallel_files(path) if kind == "parallel" else [path])]
 
     def __iter__(self) -> Iterator[Pair]:
         length = 0

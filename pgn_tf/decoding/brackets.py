@@ -8,7 +8,7 @@ PAIRS = ("()", "[]", "{}", "“”", "《》", "「」", "【】", '""')
 
 
 class Brackets:
-    """Counts the pairs of marks that the vocabulary has, in a tally of [rows, pairs, 2]."""
+    """Counts how often a hypothesis has opened and closed each kind of bracket, in a tally of [rows, kinds, 2]."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         ids = {entry.word: index for index, entry in enumerate(vocabulary.entries, len(SPECIAL_TOKENS))}

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from pgn_tf.decoding.search.step import IMPOSSIBLE
@@ -14,7 +15,9 @@ LARGEST_BLOCK = 128
 class SourceIndex(NamedTuple):
     """Where each token stands in its source. Made once for a search."""
 
-    ids: tf.Tensor  # [batch, source + 1]: a token at its first position, PAD elsewhere and in the spare last place
+    ids: (
+        tf.Tensor
+    )  # [batch, source + 1]: a token at its first position, PAD elsewhere and in one spare place at the end
     first: tf.Tensor  # [batch, source]: the first position of the token at each position
     position: tf.Tensor  # [batch, every id]: a token's first position, or the spare place
 
@@ -31,12 +34,31 @@ class SourceIndex(NamedTuple):
         ids = tf.pad(tf.where(first == tf.range(spare), source_ids, PAD), [[0, 0], [0, 1]], constant_values=PAD)
         return cls(ids, first, position)
 
+    def least(self, values: tf.Tensor) -> tf.Tensor:
+        """Each word's smallest value over its occurrences: from [batch, source] to the shape of `ids`."""
+        least = tf.math.unsorted_segment_min(values, _flat(self.ids, self.first), tf.size(self.ids))
+        return tf.reshape(least, tf.shape(self.ids))
+
+    def is_among(self, tokens: tf.Tensor) -> tf.Tensor:
+        """[batch, source]: whether the word at each position is one of `tokens`, [batch, n]."""
+        places = _flat(self.ids, tf.gather(self.position, tokens, batch_dims=1))
+        counts = tf.math.unsorted_segment_sum(tf.ones_like(tokens), places, tf.size(self.ids))
+        return tf.gather(counts, _flat(self.ids, self.first)) > 0
+
 
 class Mixture:
     """Only the generator's best words and the source's words can win, so only they are mixed."""
 
-    def __init__(self, logits: tf.Tensor, gate: tf.Tensor, attention: tf.Tensor, source: SourceIndex) -> None:
-        """`logits` is [batch * beams, size], `gate` [batch * beams] and `attention` [batch * beams, source]."""
+    def __init__(
+        self,
+        logits: tf.Tensor,  # [batch * beams, size]
+        gate: tf.Tensor,  # [batch * beams]
+        attention: tf.Tensor,  # [batch * beams, source]
+        source: SourceIndex,
+        writable: tf.Tensor,  # [batch, beams or 1, source + 1]: which of `source.ids` can be candidates
+        generator_bias: np.ndarray | None = None,  # [size]: IMPOSSIBLE for words that only the source may supply
+    ) -> None:
+        self.writable, self.generator_bias = writable, generator_bias
         batch, places = tf.unstack(tf.shape(source.ids))
         self.size = logits.shape[1]
         self.source = source
@@ -58,10 +80,12 @@ class Mixture:
 
     def candidates(self, count: tf.Tensor | None, banned: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         copies = losses.log_add(self._generator_share(self.source_ids), self.copy_share)
-        copies = _without(tf.where(self.source_ids == PAD, IMPOSSIBLE, copies), self._places(banned))
+        copies = _without(tf.where(self.writable, copies, IMPOSSIBLE), self._places(banned))
 
-        with tf.control_dependencies([copies, self.normalizer]):  # the logits' last reader can overwrite them
-            logits = _without(self.logits, tf.where(banned < self.size, banned, PAD))
+        # Once everything else has read the logits, TensorFlow can change them in place.
+        with tf.control_dependencies([copies, self.normalizer]):
+            logits = self.logits if self.generator_bias is None else tf.nn.bias_add(self.logits, self.generator_bias)
+            logits = _without(logits, tf.where(banned < self.size, banned, PAD))
         if count is None:
             words = tf.broadcast_to(tf.range(self.size), tf.shape(logits))
         else:
@@ -80,7 +104,7 @@ class Mixture:
 
 
 def top_k(values: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The exact largest of [batch, beams, size]. They lie in the blocks with the largest maxima, which are cheap."""
+    """As `tf.math.top_k` on [batch, beams, size], but faster: it sorts only the blocks that have the largest maxima."""
     batch, beams, size = tf.shape(values)[0], tf.shape(values)[1], values.shape[2]
     block = max(n for n in range(1, LARGEST_BLOCK + 1) if size % n == 0 and n * n <= size)
     blocks = tf.reshape(values, [batch, beams, size // block, block])

@@ -1,6 +1,7 @@
-"""A request's options as the search takes them. No value is an error: a bad row is marked, and costs nothing."""
+"""Turning a request's options into the search's. A bad value raises nothing: its row is marked and is not searched."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -8,11 +9,14 @@ import tensorflow as tf
 from pgn_tf.config import DecodingOptions
 from pgn_tf.decoding.search.constraints import NEVER
 from pgn_tf.decoding.search.step import Options, Phrases
-from pgn_tf.interface.signatures import MAX_OPTION_BYTES, UNSET, Limits, option_values
+from pgn_tf.interface.signatures import MAX_OPTION_BYTES, UNSET, Arrays, Limits, option_values
+from pgn_tf.text.reader import Reader, Source
 from pgn_tf.text.tokenizer import Tokenizer, Tokens, padded, positions
 from pgn_tf.text.vocabulary import PAD
 
 ToIds = Callable[[tf.RaggedTensor], tf.RaggedTensor]  # the words of each row, as ids for that row's source
+# A model's stored minimum length suits the texts that it was trained on. A much shorter text would need padding.
+SOURCE_TOKENS_PER_REQUIRED_TOKEN = 4
 
 
 class Resolved(NamedTuple):
@@ -21,18 +25,21 @@ class Resolved(NamedTuple):
     valid: tf.Tensor  # [batch]
 
 
+def defaults_input(defaults: DecodingOptions) -> Arrays:
+    return {f"default_{name}": value for name, value in option_values(defaults.model_dump()).items()}
+
+
 def resolve(
     inputs: Mapping[str, tf.Tensor],
-    defaults: DecodingOptions,
     limits: Limits,
-    tokenizer: Tokenizer,
-    to_ids: ToIds,
-    empty: tf.Tensor,
+    reader: Reader,
+    source: Source,
 ) -> Resolved:
-    """Fills in `defaults` and checks each row. A default gives way to an option that was set against it."""
-    stored = option_values(defaults.model_dump())
+    """Fills in the model's defaults and checks each row. A default gives way to an option that was set against it."""
+    tokenizer, to_ids = reader.tokenizer, partial(reader.summary_ids, source=source)
+    source_length = tf.cast(source.tokens.words.row_lengths(), tf.int32)
     given = {name: inputs[name] != tf.constant(unset) for name, unset in UNSET.items()}
-    value = {name: tf.where(given[name], inputs[name], tf.constant(stored[name])) for name in UNSET}
+    value = {name: tf.where(given[name], inputs[name], inputs[f"default_{name}"]) for name in UNSET}
     in_range = tf.reduce_all([_in_range(name, value[name], limits) for name in UNSET], 0)
     prefix = tokenizer(tf.where(in_range, value.pop("prefix"), ""), limits.max_length)
     banned = _phrases(tf.where(in_range, value.pop("banned_words"), ""), tokenizer, to_ids)
@@ -52,7 +59,16 @@ def resolve(
         & (tf.maximum(value["min_length"], prefix_length) <= value["max_length"])
     )
 
-    searched = valid & ~empty
+    if not reader.config.content_selection:
+        valid &= inputs["omission_penalty"] <= 0
+    if reader.config.safeguards:
+        longest = tf.where(source.tokens.cut, limits.max_length, source_length + prefix_length)
+        give_way(
+            "min_length", tf.minimum(value["min_length"], tf.maximum(longest // SOURCE_TOKENS_PER_REQUIRED_TOKEN, 1))
+        )
+        value |= {name: tf.minimum(value[name], longest) for name in ("min_length", "max_length")}
+
+    searched = valid & (source_length > 0)
     idle = {"beam_size": 1, "n_best": 1}
     numbers = {name: tf.where(searched, v, tf.cast(idle.get(name, 0), v.dtype)) for name, v in value.items()}
     prefix_ids = padded(to_ids(prefix.words), PAD)
@@ -78,5 +94,5 @@ def _phrases(lines: tf.Tensor, tokenizer: Tokenizer, to_ids: ToIds) -> Phrases:
     by_text = tf.RaggedTensor.from_row_splits(
         words.values, tf.gather(words.row_splits, phrases.row_splits), validate=False
     )
-    lead = by_text.with_values(tf.where(last, tf.cast(column, tf.int32), NEVER))
-    return Phrases(padded(to_ids(by_text), PAD), padded(lead, NEVER))
+    preceding = by_text.with_values(tf.where(last, tf.cast(column, tf.int32), NEVER))
+    return Phrases(padded(to_ids(by_text), PAD), padded(preceding, NEVER))

@@ -1,4 +1,4 @@
-"""How much of its reference a hypothesis is expected to hold, by the content selector's chances."""
+"""Estimating how many of the reference's words a hypothesis has, from the content selector's probabilities."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from pgn_tf.text.vocabulary import PAD
 
 
 class Selection(NamedTuple):
-    """Each source word's mean chance of being in the summary, spread over its occurrences: [batch, source]."""
+    """A word's `shares`, [batch, source], add up to its mean probability of being in the summary."""
 
     shares: tf.Tensor
 

@@ -12,15 +12,17 @@ from rich.table import Table
 from pgn_tf.errors import InputError
 from pgn_tf.evaluation.rouge_scores import KINDS, Reference, aligned, mean_scores, score_each
 from pgn_tf.evaluation.segments import count_sentences, lead, words
+from pgn_tf.evaluation.support import Unsupported, find_unsupported
 from pgn_tf.evaluation.wording import NGRAM_SIZES, Wording, WordingTally, percent, words_to_copy
 
 RESAMPLES = 1000
+THRESHOLDS = np.arange(10) / 10
 LABELS = dict(zip(KINDS, ("ROUGE-1", "ROUGE-2", "ROUGE-Lsum"), strict=True))
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scores are F1 x 100 and shares are percentages. What needs the sources or a vocabulary is None without them."""
+    """Scores are F1 x 100 and shares are percentages. A figure is None if what it needs was not given."""
 
     count: int
     rouge: dict[str, float]
@@ -31,6 +33,10 @@ class Evaluation:
     references: Wording
     oov_words: int | None  # words of the references that are in the source and not in the vocabulary
     oov_recovered: float | None  # the share of those that the summaries have
+    unsupported: (
+        dict[str, int] | None
+    )  # summaries that state "numbers", "addresses", "names" or "any" not in the source
+    thresholds: list[dict[str, float]] | None  # for each "min_confidence", the share "kept" and its ROUGE
 
     def as_dict(self) -> dict[str, Any]:
         """One JSON object with the ROUGE scores at its top level, to two decimals."""
@@ -58,6 +64,17 @@ class Evaluation:
             summaries, references = ("" if figure is None else f"{figure:.1f}" for figure in figures)
             if summaries or references:
                 table.add_row(label, summaries, "", references)
+        table.add_section()
+        for kind in Unsupported._fields if self.unsupported else ():
+            table.add_row(f"with {kind} not in the source", f"{(self.unsupported or {})[kind]:,}")
+        return table
+
+    def threshold_table(self) -> Table:
+        table = Table()
+        for heading in ["--min-confidence", "kept, %", *LABELS.values()]:
+            table.add_column(heading, justify="right")
+        for row in self.thresholds or ():
+            table.add_row(f"{row['min_confidence']:.1f}", f"{row['kept']:.1f}", *(f"{row[kind]:.2f}" for kind in KINDS))
         return table
 
 
@@ -67,11 +84,12 @@ def evaluate(
     sources: Iterable[str] | None = None,
     *,
     is_known: Callable[[str], bool] | None = None,
+    confidences: Iterable[float | None] | None = None,
 ) -> Evaluation:
     """Compares summaries with their references and, where they are given and not all empty, with their sources.
 
     A reference is a text or a sequence of alternatives. `is_known` tells whether a case-folded word is in the
-    model's vocabulary.
+    model's vocabulary. `confidences`, one for each summary, add the scores of what each threshold would keep.
     """
     summaries, alternatives = aligned(summaries, references)
     sources = [""] * len(summaries) if sources is None else list(sources)
@@ -104,7 +122,27 @@ def evaluate(
         references=of_references.result(has_sources),
         oov_words=oov_words if is_known else None,
         oov_recovered=percent(oov_copied, oov_words),
+        unsupported=_count_unsupported(summaries, sources) if has_sources else None,
+        thresholds=None if confidences is None else _by_threshold(scores, np.array(list(confidences), float)),
     )
+
+
+def _count_unsupported(summaries: list[str], sources: list[str]) -> dict[str, int]:
+    found = find_unsupported(summaries, sources)
+    counts = {kind: sum(bool(getattr(each, kind)) for each in found) for kind in Unsupported._fields}
+    return counts | {"any": sum(map(any, found))}
+
+
+def _by_threshold(scores: np.ndarray, confidences: np.ndarray) -> list[dict[str, float]] | None:
+    """A confidence of None has become NaN, which no threshold keeps."""
+    if len(confidences) != len(scores):
+        raise InputError(f"There are {len(confidences)} confidences for {len(scores)} summaries.")
+    rows = [
+        {"min_confidence": least, "kept": 100 * float(kept.mean()), **mean_scores(scores[kept])}
+        for least in THRESHOLDS.tolist()
+        if (kept := confidences >= least).any()
+    ]
+    return rows or None
 
 
 def _lead_baseline(sources: list[str], references: list[list[str]]) -> tuple[int, dict[str, float]]:

@@ -14,6 +14,7 @@ class Status(StrEnum):
     EMPTY = "empty"  # the text has no tokens, so the summary is empty
     SOURCE_CUT = "source_cut"  # only the start of the text was read
     INVALID_OPTION = "invalid_option"  # the options are out of range or allow no summary, so it is empty
+    WITHHELD = "withheld"  # the confidence is below the caller's `min_confidence`, so the summary is empty
 
 
 class Candidate(NamedTuple):
@@ -33,7 +34,7 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """The summary of one text. The fields after `status` are filled as far as the chosen `Detail` reaches."""
+    """The summary of one text. The lists and the attention are filled only if the call's `detail` asks for them."""
 
     source: str
     summary: str
@@ -43,6 +44,7 @@ class Result:
     tokens: list[Token] = field(default_factory=list)  # without the end token
     source_spans: list[Span] = field(default_factory=list)  # the source tokens that the model read
     attention: np.ndarray | None = field(default=None, compare=False)  # [len(tokens), len(source_spans)]
+    confidence: float | None = None  # the expected ROUGE-1, from 0 to 1; None if the model is not calibrated
 
 
 class PairScore(NamedTuple):

@@ -2,17 +2,20 @@
 
 A Keras model, an export and a server all answer these signatures. Each returns all that the one before it does:
 
-serving_default  summary, status: string[batch]; score: float[batch]
+serving_default  summary, status: string[batch]; score, confidence: float[batch]
 n_best           n_best_count: int[batch]; n_best_summaries, n_best_scores: [batch, beam limit]
 origins          token_count: int[batch]; tokens, copied, p_gen, log_probs: [batch, length limit];
                  spans: int[batch, length limit, 2], -1 where a token was generated
 attention        source_count: int[batch]; source_spans: int[batch, source limit, 2];
                  attention: float[batch, length limit, source limit]
 
-`serving_default` takes `text: string[batch]`. The others also take one vector for each field of `DecodingOptions`.
+`serving_default` takes `text: string[batch]`. The others also take one vector for each option in `UNSET`.
 
 score            takes `text` and `target`, and returns status, token_count, tokens, log_probs and p_gen, with one
                  more place than the length limit for the end token
+
+These inputs are frozen, because a REST caller must send every one: a new option needs a new signature. Outputs may be
+added, so a caller ignores those that it does not know, and does without those in `LATER_OUTPUTS`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,16 +31,19 @@ Arrays = dict[str, np.ndarray]
 Detail = Literal["n_best", "origins", "attention"]
 
 DEFAULT_SIGNATURE = "serving_default"
-OUTPUTS: dict[str, tuple[str, ...]] = {DEFAULT_SIGNATURE: ("summary", "score", "status")}
+OUTPUTS: dict[str, tuple[str, ...]] = {DEFAULT_SIGNATURE: ("summary", "score", "status", "confidence")}
 OUTPUTS["n_best"] = (*OUTPUTS[DEFAULT_SIGNATURE], "n_best_count", "n_best_summaries", "n_best_scores")
 OUTPUTS["origins"] = (*OUTPUTS["n_best"], "token_count", "tokens", "copied", "p_gen", "log_probs", "spans")
 OUTPUTS["attention"] = (*OUTPUTS["origins"], "source_count", "source_spans", "attention")
 SCORE_SIGNATURE = "score"
+LATER_OUTPUTS = {"confidence"}  # which the first exports lack
+UNCALIBRATED = -1.0  # the confidence of a model that has no calibration
 
 # A row that holds one of these values gets the model's own setting.
 UNSET: dict[str, np.ndarray] = {
-    name: {int: np.array(-1, np.int32), float: np.array(-1, np.float32)}.get(type(field.default), np.array(b"", object))
-    for name, field in DecodingOptions.model_fields.items()
+    **dict.fromkeys(["beam_size", "n_best", "min_length", "max_length", "no_repeat_ngram"], np.array(-1, np.int32)),
+    **dict.fromkeys(["length_penalty", "coverage_penalty", "omission_penalty"], np.array(-1, np.float32)),
+    **dict.fromkeys(["banned_words", "prefix"], np.array(b"", object)),
 }
 MAX_OPTION_BYTES = 16_384  # of a prefix, or of the banned words together
 
@@ -65,7 +71,7 @@ def option_values(options: Mapping[str, Any]) -> Arrays:
         if isinstance(value, tuple):
             value = "\n".join(value)
         if isinstance(value, str):
-            value = value.encode(errors="replace") or b" "  # a blank means none, where "" means the model's own
+            value = value.encode(errors="replace") or b" "  # "" would ask for the model's own setting.
             if len(value) > MAX_OPTION_BYTES:
                 raise InputError(f"Option {name} has {len(value):,} bytes; the limit is {MAX_OPTION_BYTES:,}.")
         values[name] = np.array(value, UNSET[name].dtype)
@@ -101,6 +107,7 @@ def result(source: str, outputs: Arrays, row: int) -> Result:
     n_best = first("n_best_count", "n_best_summaries", "n_best_scores")
     tokens = first("token_count", "tokens", "copied", "p_gen", "log_probs", "spans")
     spans = first("source_count", "source_spans")
+    confidence = float(outputs["confidence"][row]) if "confidence" in outputs else UNCALIBRATED
     return Result(
         source=source,
         summary=outputs["summary"][row].decode(),
@@ -113,4 +120,5 @@ def result(source: str, outputs: Arrays, row: int) -> Result:
         ],
         source_spans=[tuple(span) for (span,) in spans],
         attention=outputs["attention"][row, : len(tokens), : len(spans)].copy() if "attention" in outputs else None,
+        confidence=None if confidence == UNCALIBRATED else confidence,
     )

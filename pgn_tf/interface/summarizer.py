@@ -1,36 +1,44 @@
 """The methods that a Keras model, a loaded export and a gRPC client have in common."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from typing import Any, TypeVar, get_args
+from dataclasses import replace
+from typing import Any, get_args
 
+from pgn_tf.config import DecodingOptions
 from pgn_tf.errors import InputError
 from pgn_tf.interface import signatures
+from pgn_tf.interface.batches import BATCH_SIZE, in_batches, texts_that_fit
 from pgn_tf.interface.results import PairScore, Result, Status
 from pgn_tf.interface.signatures import Arrays, Detail
 
-T = TypeVar("T")
-
-BATCH_SIZE = 64
-BATCH_CHARACTERS = 100_000  # long texts go in smaller batches, which bounds memory
+SEARCH_SIZES = ("beam_size", "n_best", "min_length", "max_length")
 
 
 class Summarizer:
-    """Anything that answers the signatures in `pgn_tf.interface.signatures`."""
+    """Anything that answers the signatures in `signatures.py`."""
+
+    decoding = DecodingOptions()  # A subclass that knows its model's own defaults replaces these.
 
     def run_signature(self, signature: str, inputs: Arrays) -> Arrays:
         """Answers one batch."""
         raise NotImplementedError
 
     def summarize(self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, **options: Any) -> list[str]:
-        """One summary for each text, in order. `options` are the fields of `DecodingOptions`."""
-        signature = "n_best" if options else signatures.DEFAULT_SIGNATURE
+        """One summary for each text, in order.
+
+        `options` are the fields of `DecodingOptions`, and `min_confidence`, below which a summary is left empty.
+        """
+        signature = "n_best" if options.keys() - {"min_confidence"} else signatures.DEFAULT_SIGNATURE
         return [result.summary for result in self._results(signature, texts, batch_size, options)]
 
     def decode(
         self, texts: Iterable[str], *, detail: Detail = "origins", batch_size: int = BATCH_SIZE, **options: Any
     ) -> list[Result]:
-        """Like `summarize`, with scores and, by `detail`, n-best lists, token origins and attention."""
+        """Like `summarize`, but returns a `Result` for each text.
+
+        Each has a score, a status and a confidence. `detail` adds the n best summaries, then each token's origin too,
+        then the attention too.
+        """
         if detail not in get_args(Detail):
             raise InputError(f"Option detail cannot be {detail!r}: choose from {', '.join(get_args(Detail))}.")
         return self._results(detail, texts, batch_size, options)
@@ -51,15 +59,30 @@ class Summarizer:
 
         return in_batches(run, [len(source) for source in sources], batch_size)
 
-    def _results(self, signature: str, texts: Iterable[str], batch_size: int, options: dict[str, Any]) -> list[Result]:
-        values = signatures.option_values(options)
-        sources = checked_texts(texts)
+    def _results(
+        self,
+        signature: str,
+        texts: Iterable[str],
+        batch_size: int,
+        options: dict[str, Any],
+        answer: Callable[[Arrays, list[int]], Arrays] | None = None,
+    ) -> list[Result]:
+        """`answer`, which gets a batch's inputs and its texts' indices, takes the place of `run_signature`."""
+        options = dict(options)
+        least = options.pop("min_confidence", None)
+        if least is not None and not (isinstance(least, int | float) and 0 <= least <= 1):
+            raise InputError(f"Option min_confidence cannot be {least!r}: it must be between 0 and 1.")
+        values, sources = signatures.option_values(options), checked_texts(texts)
+        size = {name: max(int(values[name]), 0) or getattr(self.decoding, name) for name in SEARCH_SIZES}
+        fitting = texts_that_fit(max(size["beam_size"], size["n_best"]), max(size["min_length"], size["max_length"]))
 
         def run(rows: list[int]) -> list[Result]:
             batch = [sources[row] for row in rows]
-            return checked_results(batch, self.run_signature(signature, signatures.request(signature, batch, values)))
+            inputs = signatures.request(signature, batch, values)
+            results = _checked_results(batch, answer(inputs, rows) if answer else self.run_signature(signature, inputs))
+            return results if least is None else [_withheld_below(least, result) for result in results]
 
-        return in_batches(run, [len(source) for source in sources], batch_size)
+        return in_batches(run, [len(source) for source in sources], min(batch_size, fitting))
 
 
 def checked_texts(texts: Iterable[str]) -> list[str]:
@@ -72,24 +95,24 @@ def checked_texts(texts: Iterable[str]) -> list[str]:
     return sources
 
 
-def checked_results(sources: Sequence[str], outputs: Arrays) -> list[Result]:
+def _checked_results(sources: Sequence[str], outputs: Arrays) -> list[Result]:
     results = [signatures.result(source, outputs, row) for row, source in enumerate(sources)]
     if any(result.status is Status.INVALID_OPTION for result in results):
         raise InputError(
             "These decoding options allow no summary: the prefix is longer than max_length, too much is banned to "
-            "reach min_length, or beam_size, n_best or a length is over the limit in the export's description."
+            "reach min_length, omission_penalty is set for a model without content_selection, or beam_size, n_best "
+            "or a length is over the limit in the export's description."
         )
     return results
 
 
-def in_batches[T](run: Callable[[list[int]], list[T]], lengths: Sequence[int], batch_size: int) -> list[T]:
-    """Calls `run` on the indices of texts of like length, and returns its results in the texts' own order."""
-    if batch_size < 1:
-        raise InputError(f"Option batch_size cannot be {batch_size}: it must be at least 1.")
-    results: dict[int, T] = {}
-    longest_first = iter(sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True))
-    for longest in longest_first:
-        size = min(batch_size, max(4, BATCH_CHARACTERS // max(1, lengths[longest])))
-        rows = [longest, *islice(longest_first, size - 1)]
-        results.update(zip(rows, run(rows), strict=True))
-    return [results[row] for row in range(len(lengths))]
+def _withheld_below(least: float, result: Result) -> Result:
+    if result.confidence is None:
+        raise InputError(
+            "This model has no confidence, so min_confidence cannot be used. To calibrate it, run its train command "
+            "again, with at least 20 dev pairs, and export it again if it is served."
+        )
+    if result.confidence >= least or result.status is Status.EMPTY:
+        return result
+    attention = None if result.attention is None else result.attention[:0]
+    return replace(result, summary="", score=0.0, status=Status.WITHHELD, n_best=[], tokens=[], attention=attention)

@@ -21,7 +21,7 @@ def is_server(where: str | PathLike[str]) -> bool:
 
 
 def is_export(where: str | PathLike[str]) -> bool:
-    """Any folder but a run's is taken for one."""
+    """Any folder that is not a run is taken to be an export."""
     return Path(where).is_dir() and not RunFolder(Path(where)).exists()
 
 
@@ -46,18 +46,18 @@ def load_keras_model(path: Path, compile: bool = False) -> PointerGenerator:
     if not path.exists():
         raise InputError(f"There is no model at {path}: no such file or folder.")
     if RunFolder(path).exists():
-        path = RunFolder(path).best_or_last()
+        path = RunFolder(path).checkpoint_to_use()
     if path.suffix != ".keras" or not zipfile.is_zipfile(path):
         raise InputError(f"{path} is neither a run folder nor a whole .keras file.")
 
-    import keras
+    from pgn_tf.modeling.pointer_generator import PointerGenerator  # isort: skip (This checks Keras's backend first.)
 
-    from pgn_tf.modeling.pointer_generator import PointerGenerator
+    import keras
 
     try:
         model = keras.saving.load_model(path, compile=compile)
     except (TypeError, ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
-        cause = error.__cause__ or error.__context__  # Keras wraps what `from_config` raises
+        cause = error.__cause__ or error.__context__  # Keras wraps what `from_config` raises.
         raise InputError(f"Cannot load {path}: {cause if isinstance(cause, InputError) else error!s:.300}") from None
     if not isinstance(model, PointerGenerator):
         raise InputError(f"{path} holds a {type(model).__name__}, not a PointerGenerator.")

@@ -12,14 +12,24 @@ from pgn_tf.modeling import losses
 from pgn_tf.text.features import GROUP_SIZES
 from pgn_tf.text.vocabulary import END, PAD, START, UNKNOWN
 
-WORD_GROUPS = 1021  # words share a draw by their id modulo this, which spares a draw for each word of the vocabulary
+WORD_GROUPS = 1021  # Word dropout draws once for all ids that are equal modulo this, and not once for each word.
+SOURCE_INPUTS, SOURCE_STATES, OUTPUTS, WORDS, TARGET_INPUTS = range(5)  # Each place with dropout has its own seed.
+
+
+class Encoded(NamedTuple):
+    """All that the decoder gets from an encoder."""
+
+    states: tf.Tensor  # [batch, source, width]
+    mask: tf.Tensor  # [batch, source]: true for real tokens
+    first_state: list[tf.Tensor]  # the decoder's hidden and cell states
+    selection: tf.Tensor | None  # [batch, source]: the logit of each token being in the summary
 
 
 class TeacherForced(NamedTuple):
     log_probs: tf.Tensor  # [batch, steps]
     p_gen: tf.Tensor  # [batch, steps]
     attention: tf.Tensor  # [batch, steps, source]
-    selection: tf.Tensor | None  # [batch, source]: the logit of each token being in the summary
+    selection: tf.Tensor | None  # as in `Encoded`
 
 
 class Network(keras.layers.Layer):
@@ -54,7 +64,7 @@ class Network(keras.layers.Layer):
         self.generator.build((None, config.decoder_size))
         self.selector = None
         if config.content_selection:
-            few = keras.initializers.Constant(-1.5)  # of a source's words are in its summary
+            few = keras.initializers.Constant(-1.5)  # Few of a source's words are in its summary.
             self.selector = keras.layers.Dense(1, bias_initializer=few, dtype=policy, name="selector")
             self.selector.build((None, 2 * config.encoder_size))
         self.built = True
@@ -64,17 +74,18 @@ class Network(keras.layers.Layer):
         table = tf.cast(self.embeddings, self.variable_dtype)
         return tf.cast(tf.gather(table, tf.where(ids < self.vocabulary_size, ids, UNKNOWN)), self.compute_dtype)
 
-    def encode(self, source: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        return self.encoder(self._with_features(self.embed(source), features), mask=source != PAD)
-
-    def select(self, states: tf.Tensor) -> tf.Tensor | None:
-        if self.selector is None:
-            return None
-        logits = self.selector(tf.reshape(states, [-1, states.shape[2]]))
-        return tf.cast(tf.reshape(logits, tf.shape(states)[:2]), self.variable_dtype)
-
-    def _with_features(self, embedded: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
-        return embedded if self.features is None else embedded + self.features(features)
+    def encode(self, ids: tf.Tensor, features: tf.Tensor, seed: tf.Tensor | None = None) -> Encoded:
+        """The one way from a source's ids to its states. A `seed`, which seeds dropout, means that this is training."""
+        inputs, mask = self._embed_with_dropout(ids, seed, SOURCE_INPUTS), ids != PAD
+        if self.features is not None:
+            inputs += self.features(features)
+        states, *first_state = self.encoder(inputs, mask=mask, training=seed is not None)
+        states = self._drop(states, seed, SOURCE_STATES)
+        selection = None
+        if self.selector is not None:
+            logits = self.selector(tf.reshape(states, [-1, states.shape[2]]))
+            selection = tf.cast(tf.reshape(logits, tf.shape(ids)), self.variable_dtype)
+        return Encoded(states, mask, first_state, selection)
 
     def call(
         self,
@@ -85,40 +96,39 @@ class Network(keras.layers.Layer):
         seed: tf.Tensor | None = None,
     ) -> TeacherForced:
         """`source` and `features` are [batch, source], and `target` [batch, steps]. `seed` is for dropout."""
-        if training and seed is None:
+        if not training:
+            seed = None
+        elif seed is None:
             seed = tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
-
-        def drop(values: tf.Tensor, site: int) -> tf.Tensor:
-            if not training or not self.dropout:
-                return values
-            return tf.nn.experimental.stateless_dropout(values, self.dropout, tf.random.fold_in(seed, site))
-
+        encoded = self.encode(source, features, seed)
         previous = tf.pad(target[:, :-1], [[0, 0], [1, 0]], constant_values=START)
-        ids = tf.concat([source, previous], 1)
-        if training and self.word_dropout:
-            ids = drop_words(ids, self.word_dropout, tf.random.fold_in(seed, 3))
-        embedded = drop(self.embed(ids), 0)
-        source_inputs, inputs = tf.split(embedded, [tf.shape(source)[1], tf.shape(target)[1]], 1)
-        mask = source != PAD
-        states, *first = self.encoder(self._with_features(source_inputs, features), mask=mask, training=training)
-        states = drop(states, 1)
         output, attention, gate = self.cell(
-            inputs,
-            states,
-            first,
-            values_mask=mask,
+            self._embed_with_dropout(previous, seed, TARGET_INPUTS),
+            encoded.states,
+            encoded.first_state,
+            values_mask=encoded.mask,
             occurrences=previous[..., None] == source[:, None],
             training=training,
         )
 
         size = self.generator.size
-        rows = tf.reshape(drop(output, 2), [-1, self.cell.units])
+        rows = tf.reshape(self._drop(output, seed, OUTPUTS), [-1, self.cell.units])
         log_p_voc = self.generator.log_prob(rows, tf.reshape(tf.minimum(target, size - 1), [-1]), training)
         log_probs = losses.log_add(
             losses.log_generator_share(gate, tf.reshape(log_p_voc, tf.shape(target)), target < size),
             losses.log_copy_share(gate, *losses.attention_on(target, source, attention)),
         )
-        return TeacherForced(log_probs, tf.sigmoid(gate), attention, self.select(states))
+        return TeacherForced(log_probs, tf.sigmoid(gate), attention, encoded.selection)
+
+    def _embed_with_dropout(self, ids: tf.Tensor, seed: tf.Tensor | None, site: int) -> tf.Tensor:
+        if seed is not None and self.word_dropout:  # Source and target share a draw, so they lose the same words.
+            ids = drop_words(ids, self.word_dropout, tf.random.fold_in(seed, WORDS))
+        return self._drop(self.embed(ids), seed, site)
+
+    def _drop(self, values: tf.Tensor, seed: tf.Tensor | None, site: int) -> tf.Tensor:
+        if seed is None or not self.dropout:
+            return values
+        return tf.nn.experimental.stateless_dropout(values, self.dropout, tf.random.fold_in(seed, site))
 
 
 def drop_words(ids: tf.Tensor, rate: float, seed: tf.Tensor) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 import random
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from os import PathLike
@@ -16,23 +16,27 @@ import tensorflow as tf
 from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, SamplingOptions, TrainingConfig
 from pgn_tf.data.batching import Batch, Examples
 from pgn_tf.data.chunks import Pairs
-from pgn_tf.decoding.pipeline import DECODE_SPEC, SCORE_SPEC, Pipeline, Tensors
+from pgn_tf.decoding.confidence import Calibration
+from pgn_tf.decoding.options import defaults_input
+from pgn_tf.decoding.pipeline import SCORE_SPEC, SEARCH_SPEC, Pipeline, Tensors
 from pgn_tf.decoding.search.sampling import sample
-from pgn_tf.errors import InputError, check_format_version
+from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface import signatures
+from pgn_tf.interface.batches import BATCH_SIZE
 from pgn_tf.interface.results import Result
 from pgn_tf.interface.signatures import Arrays, Limits
-from pgn_tf.interface.summarizer import BATCH_SIZE, Summarizer, checked_results, checked_texts, in_batches
+from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.modeling import losses
 from pgn_tf.modeling.network import Network, TeacherForced
-from pgn_tf.modeling.optimizers import make_optimizer
+from pgn_tf.modeling.optimizers import OPTIMIZER_SETTINGS, make_optimizer
 from pgn_tf.modeling.training_step import Logs, TrainingStep
 from pgn_tf.planning.plan import make_plan, with_preset
 from pgn_tf.runtime import process
+from pgn_tf.storage import formats
 from pgn_tf.storage.files import atomic
+from pgn_tf.text.reader import Reader
 from pgn_tf.text.vocabulary import PAD, Vocabulary
 
-FORMAT_VERSION = 1
 SELECTION_WEIGHT = 3.0
 LIMITS = Limits(beam_size=1000, max_length=1000)
 SAMPLING_SPEC = {
@@ -47,10 +51,15 @@ SAMPLING_SPEC = {
 class PointerGenerator(TrainingStep, Summarizer):
     """A pointer-generator with its tokenizer, vocabulary and decoding defaults.
 
+    Attributes:
+        decoding: The search's default options, which you may replace.
+        calibration: What gives each summary its confidence. It is None until `CalibrateConfidence` has run.
+        given: The names of the settings that the caller chose. They are never ignored, and never tuned.
+
     Example:
-        model = PointerGenerator.from_pairs(pairs)
+        model = PointerGenerator.from_pairs(pairs, steps=1000)
         model.compile()
-        model.fit(model.dataset(pairs), epochs=3)
+        model.fit(**Recipe(model, pairs, dev, steps=1000).fit_arguments())
         model.summarize(["..."], beam_size=4)
     """
 
@@ -60,18 +69,21 @@ class PointerGenerator(TrainingStep, Summarizer):
         config: ModelConfig | None = None,
         training_config: TrainingConfig | None = None,
         decoding: DecodingOptions | None = None,
+        given: Collection[str] | None = None,
         **kwargs: Any,
     ) -> None:
         config, training_config = config or ModelConfig(), training_config or TrainingConfig()
+        decoding = decoding or DecodingOptions()
         if training_config.precision != "float32":
             kwargs.setdefault("dtype", training_config.precision)
         super().__init__(**{"name": "pointer_generator", **kwargs})
-        process.keep_freed_memory()
         generator_size = min(config.generator_size, len(vocabulary)) if config.pointer else len(vocabulary)
         self.vocabulary = vocabulary
         self.config = config.replace(vocabulary_size=len(vocabulary), generator_size=generator_size)
         self.training_config = training_config
-        self.decoding = decoding or DecodingOptions()
+        self.decoding = decoding
+        self.calibration: Calibration | None = None
+        self.given = frozenset(training_config.model_fields_set | decoding.model_fields_set if given is None else given)
         with _seeded(training_config.seed):
             self.network = Network(self.config, dtype=self.dtype_policy, name="network")
         self._graphs = _Graphs()
@@ -93,10 +105,15 @@ class PointerGenerator(TrainingStep, Summarizer):
         `words`, commonest first, takes the place of the words counted in `pairs`.
         `minutes` or `steps` says how long you mean to train; by default, for many epochs.
         """
-        process.keep_freed_memory()  # before TensorFlow starts its threads, which would each take an arena
+        process.keep_freed_memory()
         budget = RunOptions.parse({"minutes": minutes, "steps": steps})
-        plan = make_plan(pairs, with_preset(preset, settings), words, budget)
-        return cls(plan.vocabulary, plan.config, plan.training, plan.decoding)
+        given = with_preset(preset, settings)
+        plan = make_plan(pairs, given, words, budget)
+        return cls(plan.vocabulary, plan.config, plan.training, plan.decoding, given)
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.vocabulary, self.config)
 
     @property
     def words(self) -> frozenset[str]:
@@ -113,15 +130,42 @@ class PointerGenerator(TrainingStep, Summarizer):
     def dataset(self, pairs: Pairs, batch_size: int | None = None) -> tf.data.Dataset:
         """Batches for `fit` and `evaluate`, shuffled anew for each epoch."""
         training = self.training_config if batch_size is None else self.training_config.replace(batch_size=batch_size)
-        examples = Examples(pairs, self.vocabulary, self.config)
+        examples = Examples(pairs, self.reader)
         if examples.skipped:
-            warnings.warn(f"Skipped {examples.skipped:,} pairs with an empty source or target.", stacklevel=2)
+            warnings.warn(
+                f"Skipped {examples.skipped:,} pairs with an empty source or target.", InputWarning, stacklevel=2
+            )
         return examples.epochs(training.batch_size, training.seed)
 
     def compile(self, optimizer: Any = None, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
         """Takes any Keras optimizer, or makes the one in `training_config`. By default a GPU uses XLA."""
+        is_foreign = optimizer is not None and optimizer is not getattr(self, "optimizer", None)
+        if is_foreign and (ignored := self.given & OPTIMIZER_SETTINGS):
+            raise InputError(
+                f"The model's setting {min(ignored)} would not reach this optimizer. Set it there instead."
+            )
         with self.distribute_strategy.scope():
             super().compile(optimizer or make_optimizer(self.training_config), jit_compile, **kwargs)
+        if is_foreign and (rate := float(self.optimizer.learning_rate)) > 0:  # `Schedule` reads the highest rate here.
+            self.training_config = self.training_config.replace(learning_rate=rate)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """A saved optimizer has the rate of its latest step, which must not replace the model's highest."""
+        training_config = self.training_config
+        super().compile_from_config(config)
+        self.training_config = training_config
+
+    def fit(self, *args: Any, callbacks: Any = None, **kwargs: Any) -> keras.callbacks.History:
+        """As in Keras, but refuses a setting that only a callback can apply, unless that callback is there."""
+        training = self.training_config
+        needed = {"schedule": "Schedule"} if "schedule" in self.given and training.schedule == "decay" else {}
+        if training.coverage_from is not None and ("coverage_from" in self.given or not self.config.coverage):
+            needed["coverage_from"] = "CoverageSwitch"
+        applied = {getattr(callback, "applies", None) for callback in getattr(callbacks, "callbacks", callbacks or ())}
+        for name in needed.keys() - applied:
+            raise InputError(f"The setting {name} needs the callback pgn_tf.{needed[name]}, which pgn_tf.Recipe adds.")
+        self.calibration = None  # It was fitted to the weights that are about to change.
+        return super().fit(*args, callbacks=callbacks, **kwargs)
 
     def call(self, batch: Batch, training: bool = False, seed: tf.Tensor | None = None) -> TeacherForced:
         return self.network(batch["source"], batch["features"], batch["target"], training=training, seed=seed)
@@ -154,14 +198,20 @@ class PointerGenerator(TrainingStep, Summarizer):
     # Decoding: `summarize`, `decode` and `score` come from `Summarizer`.
 
     def pipeline(self, limits: Limits = LIMITS, xla: bool = False) -> Pipeline:
-        return Pipeline(self.network, self.vocabulary, self.config, self.decoding, limits, xla)
+        return Pipeline(self.network, self.reader, self.calibration, limits, xla)
 
     def run_signature(self, signature: str, inputs: Arrays) -> Arrays:
         if signature == signatures.SCORE_SIGNATURE:
             return self._graphs.run(self.pipeline(), Pipeline.score, SCORE_SPEC, inputs)
-        unset = {name: np.repeat(value, len(inputs["text"])) for name, value in signatures.UNSET.items()}
-        outputs = self._graphs.run(self.pipeline(), Pipeline.decode, DECODE_SPEC, unset | inputs)
+        outputs = self.run_search(inputs)
         return {name: outputs[name] for name in signatures.OUTPUTS[signature]}
+
+    def run_search(self, inputs: Arrays) -> Arrays:
+        """All that `Pipeline.decode` returns. An option that `inputs` lack is the model's own."""
+        unset = {name: np.repeat(value, len(inputs["text"])) for name, value in signatures.UNSET.items()}
+        return self._graphs.run(
+            self.pipeline(), Pipeline.decode, SEARCH_SPEC, unset | inputs | defaults_input(self.decoding)
+        )
 
     def sample(
         self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, first_index: int = 0, **options: Any
@@ -174,26 +224,39 @@ class PointerGenerator(TrainingStep, Summarizer):
         rest = {name: value for name, value in options.items() if name not in SamplingOptions.model_fields}
         if ranking := {"beam_size", "n_best", "length_penalty", "coverage_penalty", "omission_penalty"} & rest.keys():
             raise InputError(f"Option {min(ranking)} belongs to beam search, and has no meaning when sampling.")
-        values = signatures.option_values(rest | {"beam_size": 1, "n_best": 1})
-        sources = checked_texts(texts)
 
-        def run(rows: list[int]) -> list[Result]:
-            batch = [sources[row] for row in rows]
+        def answer(inputs: Arrays, rows: list[int]) -> Arrays:
             generators = [np.random.default_rng([sampling.seed, first_index + row]) for row in rows]
-            inputs = signatures.request("origins", batch, values) | sampling.model_dump(exclude={"seed"})
+            inputs |= sampling.model_dump(exclude={"seed"}) | defaults_input(self.decoding)
             inputs["uniforms"] = np.array([generator.random(LIMITS.max_length + 1) for generator in generators])
-            outputs = self._graphs.run(self.pipeline(), _sample, DECODE_SPEC | SAMPLING_SPEC, inputs)
-            return checked_results(batch, {name: outputs[name] for name in signatures.OUTPUTS["origins"]})
+            outputs = self._graphs.run(self.pipeline(), _sample, SEARCH_SPEC | SAMPLING_SPEC, inputs)
+            return {name: outputs[name] for name in signatures.OUTPUTS["origins"]}
 
-        return in_batches(run, [len(source) for source in sources], batch_size)
+        return self._results("origins", texts, batch_size, rest | {"beam_size": 1, "n_best": 1}, answer)
 
     # Storing
 
-    def export(self, filepath: str | PathLike[str], xla: bool = False) -> None:
-        """Writes a SavedModel for TensorFlow Serving to a new folder, such as "models/pgn/1"."""
+    def export(
+        self,
+        filepath: str | PathLike[str],
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        *,
+        xla: bool = False,
+    ) -> None:
+        """Writes a SavedModel for TensorFlow Serving to a new folder, such as "models/pgn/1".
+
+        `format` and `verbose` are as in Keras. `xla` makes an export that needs a server with XLA turned on.
+        """
         from pgn_tf.serving.export import export
 
+        if format != "tf_saved_model":
+            raise InputError(
+                f"Cannot export as {format!r}: the one format is 'tf_saved_model'. For XLA, pass xla=True."
+            )
         export(self, Path(filepath), xla)
+        if verbose:
+            print(f"Exported to {filepath}.")
 
     def save(self, filepath: str | PathLike[str], overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, but a failed save leaves an earlier file whole."""
@@ -207,30 +270,34 @@ class PointerGenerator(TrainingStep, Summarizer):
 
     def get_config(self) -> dict[str, Any]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": formats.MODEL.version,
             "name": self.name,
             "dtype": self.dtype_policy.name,
             "vocabulary": self.vocabulary.get_config(),
             "model": self.config.model_dump(mode="json"),
             "training": self.training_config.model_dump(mode="json"),
             "decoding": self.decoding.model_dump(mode="json"),
+            "calibration": self.calibration and self.calibration.model_dump_json(),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        check_format_version("This model", config["format_version"], FORMAT_VERSION)
-        return cls(
+        config = formats.MODEL.upgrade(config, "This model")
+        model = cls(
             Vocabulary.from_config(config["vocabulary"]),
             ModelConfig.parse(config["model"]),
             TrainingConfig.parse(config["training"]),
             DecodingOptions.parse(config["decoding"]),
+            given=(),
             name=config["name"],
             dtype=config["dtype"],
         )
+        model.calibration = config["calibration"] and Calibration.model_validate_json(config["calibration"])
+        return model
 
 
 class _Graphs:
-    """Traces each graph once for all shapes, and again only when the model's settings change."""
+    """Traces each graph once for all shapes, and again only when the model's config or calibration changes."""
 
     def __init__(self) -> None:
         self._traced: dict[Any, tuple[Pipeline, Any]] = {}
@@ -249,7 +316,7 @@ def _sample(pipeline: Pipeline, inputs: Tensors) -> Tensors:
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Keras's initializers take their seeds from `random`, whose state belongs to the caller."""
+    """Seeds `random`, from which Keras's initializers take their seeds, and then restores the caller's state."""
     state = random.getstate()
     random.seed(seed)
     try:

@@ -9,6 +9,8 @@ import tensorflow as tf
 
 from pgn_tf.data.batching import Batch, trimmed
 from pgn_tf.errors import InputError
+from pgn_tf.runtime import process
+from pgn_tf.runtime.private_names import PrebuiltModel
 from pgn_tf.text.vocabulary import PAD
 
 LOSS_TERMS = ("loss", "log_likelihood", "coverage_loss", "selection_loss", "p_gen")
@@ -17,10 +19,11 @@ STEP_METRICS = ("gradient_norm", "tokens")
 Logs = dict[str, tf.Tensor]
 
 
-class TrainingStep(keras.Model):
+class TrainingStep(PrebuiltModel):
     """A model that computes its own loss from a batch of ids.
 
-    With XLA, one device runs the whole step as one program. Under a strategy, where Keras gives XLA up, each
+    With XLA, one device runs the whole step as one program. Keras turns XLA off under a distribution strategy, but each
+
     replica's forward and backward pass is still compiled, and only the all-reduce and the update are not.
     """
 
@@ -42,10 +45,13 @@ class TrainingStep(keras.Model):
         return list(self.means)
 
     def compile(self, optimizer: Any, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
+        for name in ("loss", "loss_weights", "metrics", "weighted_metrics"):
+            if kwargs.get(name):
+                raise InputError(f"This model computes its own loss and metrics, so compile() cannot take {name}.")
         graph, alone = not kwargs.get("run_eagerly"), self.distribute_strategy.num_replicas_in_sync == 1
         on_gpu = bool(tf.config.list_logical_devices("GPU"))
         self.uses_xla = graph and (on_gpu if jit_compile == "auto" else bool(jit_compile))
-        # On a CPU the plain graph is the faster for the network, but XLA makes one pass of the optimizer's ten.
+        # On a CPU the network is faster without XLA. The optimizer's many small ops are faster with it, as one loop.
         self._fuses_update = graph and alone and jit_compile == "auto" and not on_gpu
         super().compile(optimizer=optimizer, jit_compile=self.uses_xla and alone, **kwargs)
         self._asked_jit_compile = jit_compile
@@ -66,6 +72,7 @@ class TrainingStep(keras.Model):
 
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """As in Keras. The dataset shuffles itself, so Keras is not asked to."""
+        process.keep_freed_memory()
         return super().fit(*args, **{"shuffle": False, **kwargs})
 
     def train_step(self, batch: Batch) -> None:
@@ -100,9 +107,6 @@ class TrainingStep(keras.Model):
         if force or self.test_function is None:  # type: ignore[has-type]
             self.test_function = self._loop(self.test_step, self.means[: len(LOSS_TERMS)])
 
-    def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
-        """Everything is built already, and Keras's own version fails on several workers."""
-
     def _prepared(self, batch: Batch) -> tuple[Batch, tf.Tensor]:
         """The batch, and 1 for each row that is not padding."""
         if not isinstance(batch, dict):
@@ -122,7 +126,8 @@ class TrainingStep(keras.Model):
     def _update(self, gradients: list[tf.Tensor]) -> tf.Tensor:
         """Applies the gradients, or zeros if they are not finite, and returns their norm."""
         norm = tf.linalg.global_norm(gradients)
-        if not isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):  # which has to see an overflow
+        # A loss-scaling optimizer has to see an overflow, so that it can lower its scale.
+        if not isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
             given = gradients
             gradients = tf.cond(tf.math.is_finite(norm), lambda: given, lambda: [tf.zeros_like(g) for g in given])
         scale = self.optimizer.scale_loss(tf.ones_like(norm))
@@ -139,7 +144,7 @@ class TrainingStep(keras.Model):
             self.distribute_strategy.run(tf.autograph.experimental.do_not_convert(step), (batch,))
             return {mean.name: mean.result() for mean in means}
 
-        traced: dict[str, Any] = {}  # once for a dataset, where Keras would trace again for each new width
+        traced: dict[str, Any] = {}  # One trace serves a whole dataset. Keras would trace again for each width.
 
         def run_next(batches: Any) -> Logs:
             spec = batches.element_spec

@@ -11,14 +11,15 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from pgn_tf.evaluation.support import Unsupported, find_unsupported
 from pgn_tf.interface.results import Result, Span, Status
 from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.pictures.fonts import web_font
 from pgn_tf.pictures.reading import IGNORED_BELOW, TWICE_FROM, attention_of, characters_read, encodable
 from pgn_tf.storage.files import atomic
 
-FAINTEST = 0.005  # less attention than this cannot be seen, and leaving it out keeps the page small
-UNREAD_CHARACTERS = 300  # shown of the part of a source that was cut off
+FAINTEST = 0.005  # Less attention than this cannot be seen, and leaving it out keeps the page small.
+UNREAD_CHARACTERS = 300  # This much is shown of the part of a source that the model did not read.
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pgn_tf.pictures"),
@@ -45,8 +46,11 @@ class Explanation:
         self.results = list(results)
 
     def html(self) -> str:
+        unsupported = find_unsupported([r.summary for r in self.results], [r.source for r in self.results])
         articles = TEMPLATES.get_template("articles.html").render(
-            articles=map(_article, self.results), ignored_below=IGNORED_BELOW, twice_from=TWICE_FROM
+            articles=map(_article, self.results, unsupported, strict=True),
+            ignored_below=IGNORED_BELOW,
+            twice_from=TWICE_FROM,
         )
         return encodable(TEMPLATES.get_template("page.html").render(articles=articles, font=web_font(articles)))
 
@@ -60,7 +64,7 @@ class Explanation:
         return f'<iframe title="Explained summaries" style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
 
 
-def _article(result: Result) -> dict[str, Any]:
+def _article(result: Result, unsupported: Unsupported) -> dict[str, Any]:
     """What articles.html shows of one result."""
     attention, read = attention_of(result), characters_read(result)
     coverage = attention.sum(0, dtype=float).round(2).tolist()
@@ -69,6 +73,7 @@ def _article(result: Result) -> dict[str, Any]:
     unread = result.source[read:] if result.status is Status.SOURCE_CUT else ""
     return {
         "result": result,
+        "unsupported": [found for kind in unsupported for found in kind],
         "summary": [
             {"gap": gap, "token": token, "probability": math.exp(token.log_prob), "attention": _visible(weights)}
             for gap, token, weights in zip(summary_gaps, result.tokens, attention, strict=True)

@@ -13,17 +13,18 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from pgn_tf.errors import InputError
+from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.evaluation import rouge
 from pgn_tf.interface.results import Result, Status
 from pgn_tf.pictures.reading import characters_read, encodable
+from pgn_tf.storage.files import require_local
 
 Logs = Mapping[str, float]
 
 # The ROUGE sample's size depends on the model and not on the clock, so a resumed run continues the same curve.
 FEWEST_PAIRS, MOST_PAIRS = 8, 200
-SAMPLE_WORK = 10**10  # in the generator's multiplications: about a second of searching on a CPU
-ATTENTION_WORK = 30  # roughly how many of those one tanh of the attention costs
+SAMPLE_WORK = 10**10  # multiplications, which are about a second of searching on a CPU
+ATTENTION_WORK = 30  # One tanh of the attention costs about this many multiplications.
 
 
 class _Reading(NamedTuple):
@@ -64,6 +65,7 @@ class TensorBoard(keras.callbacks.Callback):
             raise InputError("Option examples must be at least 0, and rouge_pairs at least 1.")
         usable = ((source, target) for source, target in dev_pairs if source.strip() and target.strip())
         self.log_dir = Path(log_dir)
+        require_local(self.log_dir)
         self.dev_pairs = list(islice(usable, max(examples, rouge_pairs or MOST_PAIRS)))
         self.examples = examples
         self.rouge_pairs = rouge_pairs
@@ -129,8 +131,8 @@ class TensorBoard(keras.callbacks.Callback):
         with self._writing("dev"):
             try:
                 results = self.model.decode(sources, detail="attention")
-            except InputError as error:  # no reason to lose a run
-                warnings.warn(f"TensorBoard gets no ROUGE or pictures. {error}", stacklevel=1)
+            except InputError as error:  # Missing pictures are no reason to stop training.
+                warnings.warn(f"TensorBoard gets no ROUGE or pictures. {error}", InputWarning, stacklevel=1)
                 return
             _scalars("rouge", rouge([result.summary for result in results[:scored]], references[:scored]))
             for number, (result, reference) in enumerate(zip(results[: self.examples], references, strict=False), 1):

@@ -1,4 +1,4 @@
-"""A new model's vocabulary and settings: the user's, then the preset's, then the rules'."""
+"""A new model's vocabulary and settings: what the user set, else the preset, else the rules, else the defaults."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from pgn_tf.errors import InputError
 from pgn_tf.interface.signatures import option_values
 from pgn_tf.planning import rules
 from pgn_tf.planning.profile import Profile
+from pgn_tf.planning.words import choose_vocabulary
 from pgn_tf.see2017.preset import PRESET
 from pgn_tf.text.tokenizer import Tokenizer
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, Vocabulary
@@ -34,7 +35,7 @@ def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, An
     if unknown := [name for name in settings if name not in known]:
         raise InputError(f"Unknown option {unknown[0]}. The options are {', '.join(known)}.")
     given = PRESETS.get(preset or "", {}) | dict(settings)
-    option_values(DecodingOptions.pick(given))  # refuses those that contradict each other
+    option_values(DecodingOptions.pick(given))  # This refuses options that contradict each other.
     checked = [group.parse(group.pick(given)).model_dump(mode="json", exclude_unset=True) for group in GROUPS]
     return {name: value for group in checked for name, value in group.items()}
 
@@ -43,17 +44,19 @@ def make_plan(
     pairs: Pairs, given: Mapping[str, Any], words: Sequence[str] | None = None, budget: RunOptions = NO_BUDGET
 ) -> Plan:
     """Reads `pairs` once. The `given` settings are kept, except that sizes shrink to the words that exist."""
-    start = ModelConfig.parse(rules.LONGEST | ModelConfig.pick(given))
+    start = ModelConfig.parse(ModelConfig.pick(given))
     tokenizer = Tokenizer(start.splitting, start.fold_case)
     profile = Profile.of(pairs, tokenizer, start.max_source_length, start.max_target_length)
     if start.splitting == "whitespace":
         _refuse_unsegmented(profile)
 
     settings = rules.choose(profile, given, budget) | dict(given)
+    if settings["omission_penalty"] and not settings["content_selection"]:
+        raise InputError("Option omission_penalty needs content_selection, which this model does not have.")
     if "vocabulary_size" not in given:
         least = settings["vocabulary_size"] if words is None else len(SPECIAL_TOKENS) + len(words)
         settings["vocabulary_size"] = max(least, settings["generator_size"])
-    vocabulary = profile.vocabulary(settings["vocabulary_size"] - len(SPECIAL_TOKENS), words)
+    vocabulary = choose_vocabulary(profile, settings["vocabulary_size"] - len(SPECIAL_TOKENS), words)
     settings["vocabulary_size"] = len(vocabulary)
     settings["generator_size"] = min(settings["generator_size"], len(vocabulary)) if start.pointer else len(vocabulary)
     if "max_length" not in given:

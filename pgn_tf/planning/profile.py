@@ -1,7 +1,7 @@
-"""One pass over a corpus that counts all that the vocabulary and the defaults are chosen from."""
+"""One pass over a corpus that counts everything that the vocabulary and the settings are chosen from."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,7 @@ import tensorflow as tf
 from pgn_tf.data.chunks import Pairs, map_chunks
 from pgn_tf.errors import InputError
 from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens, first_positions, positions
-from pgn_tf.text.vocabulary import DASH, HYPHEN, Entry, Vocabulary
-
-CLOSING_MARKS, OPENING_MARKS = ({mark.encode() for mark in marks} for marks in (",.;:!?%)]}”", "([{“"))
+from pgn_tf.text.units import contact_details
 
 
 class Profile:
@@ -24,13 +22,20 @@ class Profile:
         self.source_lengths: Counter[int] = Counter()
         self.target_lengths: Counter[int] = Counter()
         self.copy_positions: Counter[int] = Counter()  # where a target token first stands in its source, or -1
-        self.pairs_with: Counter[bytes] = Counter()  # pairs that hold a word, on either side
+        # These four count pairs, by word.
+        self.pairs_with: Counter[bytes] = Counter()  # on either side
         self.targets_with: Counter[bytes] = Counter()
+        self.added_by_targets: Counter[bytes] = Counter()  # in the target and not in its source
+        self.in_contact_details: Counter[bytes] = Counter()  # within an address or a phone number
+        # These four count tokens, by spelling.
         self.source_spellings: Counter[bytes] = Counter()
+        self.mid_sentence_spellings: Counter[bytes] = Counter()  # in a source, after a word and a space
         self.target_spellings: Counter[bytes] = Counter()  # not counting a target's first token
         self.first_spellings: Counter[bytes] = Counter()
-        self.joins: Counter[bytes] = Counter()  # a mark, after a digit each for joined on its left and right
-        self.after_hyphen: Counter[bytes] = Counter()  # a word that follows "-", after a digit for joined to it
+        # b"10," counts the commas that were joined to the token on their left and not to the one on their right.
+        self.joins: Counter[bytes] = Counter()
+        # b"1based" counts how often "based" was joined to a "-" before it, and b"0based" how often it was not.
+        self.after_hyphen: Counter[bytes] = Counter()
 
     @classmethod
     def of(cls, pairs: Pairs, tokenizer: Tokenizer, max_source_length: int, max_target_length: int) -> Profile:
@@ -50,41 +55,8 @@ class Profile:
     def pairs(self) -> int:
         return self.source_lengths.total()
 
-    def vocabulary(self, size: int, given: Sequence[str] | None = None) -> Vocabulary:
-        """The `size` commonest words, or the first of those `given`. Those that summaries use most come first."""
-        if given is None:
-            words = sorted(self.pairs_with, key=lambda word: (-self.pairs_with[word], word))[:size]
-        else:
-            words = list(dict.fromkeys(self.fold([word.encode() for word in given])))[:size]
-        words.sort(key=lambda word: -self.targets_with[word])
-        spellings = self._usual_spellings(self.source_spellings) | self._usual_spellings(self.target_spellings)
-        entries = [
-            Entry(word.decode(), spellings.get(word, word).decode(), *self._leaning(word), self._hyphenation(word))
-            for word in words
-        ]
-        upper, lower = (
-            sum(count for first, count in self.first_spellings.items() if has_case(first.decode()[0]))
-            for has_case in (str.isupper, str.islower)
-        )
-        return Vocabulary(entries, sentence_case=upper > 4 * lower)
-
     def fold(self, spellings: Iterable[bytes]) -> list[bytes]:
         return self.tokenizer.fold(tf.constant(np.array(list(spellings), object), tf.string)).numpy().tolist()
-
-    def _leaning(self, word: bytes) -> tuple[bool, bool]:
-        """Whether summaries usually join `word` to what stands on its left, and on its right."""
-        (apart, right), (left, both) = ([self.joins[b"%d%d%s" % (i, j, word)] for j in (0, 1)] for i in (0, 1))
-        if not apart + right + left + both and self.tokenizer.splitting == "words":
-            return word in CLOSING_MARKS, word in OPENING_MARKS
-        return left + both > apart + right, right + both > apart + left
-
-    def _hyphenation(self, word: bytes) -> int:
-        apart, joined = (self.after_hyphen[b"%d%s" % (i, word)] for i in (0, 1))
-        return HYPHEN if joined > apart else DASH if apart > joined else 0
-
-    def _usual_spellings(self, counts: Counter[bytes]) -> dict[bytes, bytes]:
-        rarest_first = sorted(counts, key=lambda spelling: (counts[spelling], spelling))
-        return dict(zip(self.fold(rarest_first), rarest_first, strict=True))
 
 
 def quantile(counts: Counter[int], share: float) -> int:
@@ -110,6 +82,16 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
     source_words = where(in_source & is_first(source.words, source_columns), source.words.values)
     new_in_target = in_target & is_first(target.words, target_columns)
 
+    def private_words(tokens: Tokens, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+        """Each word of an address or phone number, once for each text."""
+        private = tf.gather_nd(contact_details(tokens), tf.stack([rows, columns], 1))
+        words = tf.RaggedTensor.from_value_rowids(
+            where(private, tokens.words.values), where(private, rows), tokens.words.nrows(), validate=False
+        )
+        return where(is_first(words, positions(words)[1]), words.values)
+
+    added = where(new_in_target & (copy_positions < 0), target.words.values)
+    after_word = tf.roll(tf.strings.regex_full_match(source.words.values, r".*\pL"), 1, 0) & (source_columns > 0)
     inner = in_target & (target_columns > 0)
     # Spacing is learned only where the source does not show it, since only there is it used.
     joined = target.joined.values
@@ -125,8 +107,13 @@ def _observations(source: Tokens, target: Tokens) -> dict[str, tf.Tensor]:
         "source_lengths": where(usable, source_lengths),
         "target_lengths": where(usable, target_lengths),
         "copy_positions": where(in_target, copy_positions),
-        "pairs_with": tf.concat([source_words, where(new_in_target & (copy_positions < 0), target.words.values)], 0),
+        "pairs_with": tf.concat([source_words, added], 0),
         "targets_with": where(new_in_target, target.words.values),
+        "added_by_targets": added,
+        "in_contact_details": tf.concat(
+            [private_words(source, source_rows, source_columns), private_words(target, target_rows, target_columns)], 0
+        ),
+        "mid_sentence_spellings": where(in_source & after_word & ~source.joined.values, source.spellings.values),
         "source_spellings": where(in_source, source.spellings.values),
         "target_spellings": where(inner, target.spellings.values),
         "first_spellings": where(in_target & ~inner, target.spellings.values),

@@ -1,4 +1,4 @@
-"""The defaults, as rules about what a corpus is like and how long there is to train on it."""
+"""Where a corpus, or the time to train on it, calls for other settings than the defaults in `config.py`."""
 
 import math
 from collections import Counter
@@ -7,13 +7,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from pgn_tf.config import ModelConfig, RunOptions, TrainingConfig
+from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, TrainingConfig
 from pgn_tf.planning.profile import Profile, quantile
+from pgn_tf.planning.words import public_words
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS
 
-LONGEST = {"max_source_length": 400, "max_target_length": 256}  # that the rules choose
+MODEL, TRAINING, DECODING = ModelConfig(), TrainingConfig(), DecodingOptions()
 WIDTHS = {"embedding_size", "encoder_size", "decoder_size", "attention_size"}
-RATES = {"muon": 0.015, "adam": TrainingConfig().learning_rate, "adagrad": 0.15}
+RATES = {"muon": TRAINING.learning_rate, "adam": 0.006, "adagrad": 0.15}
 
 # What training costs on two CPU cores. No clock is read, so the same command always chooses alike.
 START_UP_SECONDS = 20
@@ -22,47 +23,46 @@ COST_OF_DOUBLE_WIDTH = 3
 
 
 def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> dict[str, Any]:
-    """The rules' settings, which follow those that are `given` and give way to them."""
-    start, epochs = ModelConfig.parse(ModelConfig.pick(given)), affordable_epochs(profile, given, budget)
+    """The rules' settings, chosen to suit those that are `given`. The caller lets `given` override them."""
+    pointer, epochs = given.get("pointer", MODEL.pointer), affordable_epochs(profile, given, budget)
     small_corpus, long_summaries = profile.pairs < 10_000, quantile(profile.target_lengths, 0.5) >= 30
     wide = profile.pairs >= 50_000 and budget.minutes and epochs >= 4 * COST_OF_DOUBLE_WIDTH
-    widths = {name: 2 * size if wide else size for name, size in ModelConfig().model_dump(include=WIDTHS).items()}
+    widths = {name: 2 * size if wide else size for name, size in MODEL.model_dump(include=WIDTHS).items()}
     epochs /= COST_OF_DOUBLE_WIDTH if wide else 1
+    may_memorize = small_corpus and epochs >= 5
 
     copies = Counter({position: count for position, count in profile.copy_positions.items() if position >= 0})
     last_useful = quantile(copies, 0.9 if epochs < 2 else 0.98) + 1 if copies else 0
-    optimizer, selects = given.get("optimizer", "muon"), given.get("content_selection", start.pointer)
-    narrowness = min(1, ModelConfig().decoder_size / given.get("decoder_size", widths["decoder_size"]))
+    optimizer, selects = given.get("optimizer", TRAINING.optimizer), given.get("content_selection", pointer)
+    narrowness = min(1, MODEL.decoder_size / given.get("decoder_size", widths["decoder_size"]))
+    words = public_words(profile)
     return widths | {
         # Reading on costs time and adds little once nearly every word that summaries copy has appeared.
-        "max_source_length": min(_round_up(max(last_useful, 128), 16), LONGEST["max_source_length"]),
-        "max_target_length": min(quantile(profile.target_lengths, 0.995) + 2, LONGEST["max_target_length"]),
+        "max_source_length": min(_round_up(max(last_useful, 128), 16), MODEL.max_source_length),
+        "max_target_length": min(quantile(profile.target_lengths, 0.995) + 2, MODEL.max_target_length),
         # Rarer words stay unknown, which is how the model learns to copy words that it has never seen.
-        "vocabulary_size": min(_words_seen(profile.pairs_with, 5), 30_000),
-        "generator_size": min(_words_seen(profile.targets_with, 10), 2048),
+        "vocabulary_size": min(_words_seen(words, profile.pairs_with, 5), MODEL.vocabulary_size),
+        "generator_size": min(_words_seen(words, profile.targets_with, 10), MODEL.generator_size),
         # A one-sentence summary hardly repeats itself, and there the coverage loss costs ROUGE.
         "coverage": long_summaries or "coverage_weight" in given,
-        "source_features": True,
-        "follow_copies": start.pointer,
+        "follow_copies": pointer,
         "content_selection": selects,
-        # Only a pair that is seen often can be learned by heart.
-        "dropout": 0.0 if epochs < 2 else 0.1 if epochs < 5 else 0.3 if small_corpus else 0.2,
-        "word_dropout": 0.15 if small_corpus and epochs >= 5 and "dropout" not in given else 0.0,
-        "optimizer": optimizer,
+        # Dropout guards against memorizing, which needs several passes over a pair.
+        "dropout": 0.0 if epochs < 2 else 0.1 if epochs < 5 else 0.3 if may_memorize else MODEL.dropout,
+        "word_dropout": 0.15 if may_memorize and "dropout" not in given else MODEL.word_dropout,
         "learning_rate": RATES[optimizer] * (1 if optimizer == "adagrad" else narrowness),
-        "weight_decay": 0.0 if optimizer != "muon" else 0.2 if small_corpus and epochs >= 5 else 0.1,
-        "batch_size": 64 if epochs >= 5 and not small_corpus and not budget.steps else TrainingConfig().batch_size,
+        "weight_decay": 0.0 if optimizer != "muon" else 0.2 if may_memorize else TRAINING.weight_decay,
+        "batch_size": 64 if epochs >= 5 and not small_corpus and not budget.steps else TRAINING.batch_size,
         "min_length": quantile(profile.target_lengths, 0.4 if long_summaries else 0.1),
-        "length_penalty": 1.0 if long_summaries else 0.75,
-        "omission_penalty": 3.0 if selects else 0.0,
-        "no_repeat_ngram": 3,
+        "length_penalty": 1.0 if long_summaries else DECODING.length_penalty,
+        "omission_penalty": DECODING.omission_penalty if selects else 0.0,
     }
 
 
 def affordable_epochs(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> float:
     """Roughly how often the budget lets the model see each pair. Minutes on a GPU count as plenty."""
     if budget.steps:
-        return budget.steps * given.get("batch_size", TrainingConfig().batch_size) / profile.pairs
+        return budget.steps * given.get("batch_size", TRAINING.batch_size) / profile.pairs
     if not budget.minutes or tf.config.list_physical_devices("GPU"):
         return math.inf
     source, target = (
@@ -73,8 +73,8 @@ def affordable_epochs(profile: Profile, given: Mapping[str, Any], budget: RunOpt
     return (60 * budget.minutes - START_UP_SECONDS) / (profile.pairs * pair_seconds)
 
 
-def _words_seen(counts: Counter[bytes], times: int) -> int:
-    return _round_up(len(SPECIAL_TOKENS) + max(1, sum(count >= times for count in counts.values())), 32)
+def _words_seen(words: set[bytes], counts: Counter[bytes], times: int) -> int:
+    return _round_up(len(SPECIAL_TOKENS) + max(1, sum(counts[word] >= times for word in words)), 32)
 
 
 def _round_up(number: int, step: int) -> int:

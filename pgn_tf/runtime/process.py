@@ -11,7 +11,7 @@ import platform
 import numpy as np
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
-HUGE_PAGE_BYTES = 2**31  # of addresses; only what is used takes memory
+HUGE_PAGE_BYTES = 2**31  # This reserves addresses. Only the pages that are used take memory.
 
 
 def prefer_onednn() -> None:
@@ -31,12 +31,16 @@ def collect_garbage_rarely() -> None:
 
 @functools.cache
 def keep_freed_memory() -> None:
-    """glibc returns each large buffer to the system, so the next step pays to fault its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
+    """Tells glibc to reuse large buffers, which it would return to the system and fault in again at each step.
+
+    This cannot be undone, so only training calls it, and PGN_TF_KEEP_MEMORY=0 turns it off. It works best before
+    TensorFlow starts its threads, each of which would otherwise get a heap of its own.
+    """
+    if platform.libc_ver()[0] == "glibc" and os.environ.get("PGN_TF_KEEP_MEMORY") != "0":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, -1)  # never
+        mallopt(M_TRIM_THRESHOLD, -1)  # never shrink the heap
         mallopt(M_ARENA_MAX, 1)
-        # NumPy asks Linux for huge pages under a large array. Freed untouched, it leaves them to later buffers.
+        # NumPy asks Linux to back a large array with huge pages. We free one unused, so later buffers get those pages.
         with contextlib.suppress(MemoryError):
             np.empty(HUGE_PAGE_BYTES, np.uint8)

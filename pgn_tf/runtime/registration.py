@@ -1,10 +1,13 @@
-"""Lets `keras.saving.load_model` find this package's classes after a bare `import pgn_tf`, which loads none of them."""
+"""Connecting to Keras without importing it."""
 
+import os
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import wrapt
+
+from pgn_tf.errors import InputError
 
 CLASSES = {
     "PointerGenerator": "pgn_tf.modeling.pointer_generator",
@@ -12,8 +15,16 @@ CLASSES = {
 }
 
 
+def require_tensorflow_backend() -> None:
+    if (backend := os.environ.get("KERAS_BACKEND") or "tensorflow") != "tensorflow":
+        raise InputError(f"pgn_tf needs Keras on TensorFlow, but KERAS_BACKEND is {backend}. Set it to tensorflow.")
+
+
 def register_with_keras() -> None:
-    """Once Keras is imported, registers a stand-in for each class. The class replaces it when it is imported."""
+    """Lets `keras.saving.load_model` find our classes after a bare `import pgn_tf`, which loads none of them.
+
+    Once Keras is imported, each class gets a stand-in that imports the real one when a saved model needs it.
+    """
 
     def register(keras: ModuleType) -> None:
         for name, module in CLASSES.items():

@@ -22,7 +22,7 @@ GATE = f"{DECODER}/calculate_pgen/Linear"
 COVERAGE = f"{DECODER}/coverage/w_c"
 
 
-class Source(NamedTuple):
+class Origin(NamedTuple):
     """Where one of our variables comes from."""
 
     variable: keras.Variable
@@ -68,6 +68,8 @@ def import_checkpoint(prefix: Path, vocabulary_file: Path, out: Path, python3: b
             f"{needed:,} besides the special tokens. Use the file that the model was trained with."
         )
     settings = PRESET | {
+        "weight_decay": 0.0,
+        "omission_penalty": 0.0,
         "splitting": "whitespace",
         "fold_case": False,
         "embedding_size": embedding,
@@ -105,7 +107,7 @@ def import_checkpoint(prefix: Path, vocabulary_file: Path, out: Path, python3: b
 
 def _copy_weights(checkpoint: Checkpoint, model: PointerGenerator) -> None:
     accumulators = dict(zip(map(id, model.trainable_variables), model.optimizer.variables[2:], strict=True))
-    for variable, given, arrange, offset in _sources(model):
+    for variable, given, arrange, offset in _origins(model):
         names = (given,) if isinstance(given, str) else given
         where, parts = f"{checkpoint.prefix}: seq2seq/{names[0]}", [checkpoint[name] for name in names]
         try:
@@ -120,7 +122,7 @@ def _copy_weights(checkpoint: Checkpoint, model: PointerGenerator) -> None:
             accumulators[id(variable)].assign(arrange(sums).reshape(variable.shape))
 
 
-def _sources(model: PointerGenerator) -> list[Source]:
+def _origins(model: PointerGenerator) -> list[Origin]:
     network, config = model.network, model.config
     encoder, cell, attention = network.encoder, network.cell, network.cell.attention
     embedding, hidden = config.embedding_size, config.decoder_size
@@ -130,34 +132,34 @@ def _sources(model: PointerGenerator) -> list[Source]:
         i, candidate, f, o = np.split(values, 4, axis=-1)
         return np.concatenate([i, f, candidate, o], -1)
 
-    def linear(layer: keras.layers.Dense, name: str, arrange: Any = np.asarray) -> list[Source]:
-        return [Source(layer.kernel, f"{name}/Matrix", arrange), Source(layer.bias, f"{name}/Bias")]
+    def linear(layer: keras.layers.Dense, name: str, arrange: Any = np.asarray) -> list[Origin]:
+        return [Origin(layer.kernel, f"{name}/Matrix", arrange), Origin(layer.bias, f"{name}/Bias")]
 
-    sources = [
-        Source(network.embeddings, "embedding/embedding"),
-        Source(encoder.hidden_bridge.kernel, "reduce_final_st/w_reduce_h"),
-        Source(encoder.hidden_bridge.bias, "reduce_final_st/bias_reduce_h"),
-        Source(encoder.cell_bridge.kernel, "reduce_final_st/w_reduce_c"),
-        Source(encoder.cell_bridge.bias, "reduce_final_st/bias_reduce_c"),
+    origins = [
+        Origin(network.embeddings, "embedding/embedding"),
+        Origin(encoder.hidden_bridge.kernel, "reduce_final_st/w_reduce_h"),
+        Origin(encoder.hidden_bridge.bias, "reduce_final_st/bias_reduce_h"),
+        Origin(encoder.cell_bridge.kernel, "reduce_final_st/w_reduce_c"),
+        Origin(encoder.cell_bridge.bias, "reduce_final_st/bias_reduce_c"),
         *linear(cell.input_projection, f"{DECODER}/Linear"),
-        Source(cell.lstm.kernel, f"{DECODER}/lstm_cell/kernel", gates),
-        Source(cell.lstm.bias, f"{DECODER}/lstm_cell/bias", gates, forget_bias),
-        Source(attention.key_projection.kernel, f"{DECODER}/W_h"),
+        Origin(cell.lstm.kernel, f"{DECODER}/lstm_cell/kernel", gates),
+        Origin(cell.lstm.bias, f"{DECODER}/lstm_cell/bias", gates, forget_bias),
+        Origin(attention.key_projection.kernel, f"{DECODER}/W_h"),
         *linear(attention.query_projection, f"{DECODER}/Attention/Linear"),
-        Source(attention.v, f"{DECODER}/v"),
-        # It reads [hidden ; context], and ours [context ; hidden].
+        Origin(attention.v, f"{DECODER}/v"),
+        # The 2017 layer reads [hidden ; context], and ours reads [context ; hidden].
         *linear(cell.output_projection, f"{DECODER}/AttnOutputProjection/Linear", lambda w: np.roll(w, -hidden, 0)),
-        Source(network.generator.kernel, ("output_projection/w", "output_projection/v")),
+        Origin(network.generator.kernel, ("output_projection/w", "output_projection/v")),
     ]
     for side, direction in enumerate(("fw", "bw")):
         name = f"encoder/bidirectional_rnn/{direction}/lstm_cell"
-        sources += [
-            Source(encoder.kernels[side], f"{name}/kernel", lambda w: gates(w[:embedding])),
-            Source(encoder.recurrent_kernels[side], f"{name}/kernel", lambda w: gates(w[embedding:])),
-            Source(encoder.biases[side], f"{name}/bias", gates, forget_bias),
+        origins += [
+            Origin(encoder.kernels[side], f"{name}/kernel", lambda w: gates(w[:embedding])),
+            Origin(encoder.recurrent_kernels[side], f"{name}/kernel", lambda w: gates(w[embedding:])),
+            Origin(encoder.biases[side], f"{name}/bias", gates, forget_bias),
         ]
     if config.pointer:
-        sources += linear(cell.gate, GATE)
+        origins += linear(cell.gate, GATE)
     if config.coverage:
-        sources.append(Source(attention.w_c, COVERAGE))
-    return sources
+        origins.append(Origin(attention.w_c, COVERAGE))
+    return origins

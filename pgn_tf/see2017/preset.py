@@ -16,6 +16,7 @@ PRESET: dict[str, Any] = {
     "source_features": False,
     "follow_copies": False,
     "content_selection": False,
+    "safeguards": False,
     "dropout": 0.0,
     "batch_size": 16,
     "optimizer": "adagrad",

@@ -1,11 +1,12 @@
 """Calling an export in TensorFlow Serving over gRPC."""
 
-import json
+import itertools
 import math
+import random
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import unquote
 
 import grpc
@@ -14,20 +15,24 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataReque
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from pgn_tf.errors import InputError
+from pgn_tf.interface.batches import BATCH_SIZE
 from pgn_tf.interface.results import PairScore, Result
-from pgn_tf.interface.signatures import OUTPUTS, Arrays
-from pgn_tf.interface.summarizer import BATCH_SIZE, Summarizer, checked_texts
+from pgn_tf.interface.signatures import LATER_OUTPUTS, OUTPUTS, Arrays
+from pgn_tf.interface.summarizer import Summarizer, checked_texts
 from pgn_tf.serving import wire
 
-T = TypeVar("T")
-
-MOST_RETRIES = 4  # gRPC's own limit
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0  # seconds between two tries of a call
+PING_SECONDS = 10  # A connection is given up if a call waits this long, and then a ping goes unanswered for as long.
 POLL_SECONDS = 0.2
 URL = re.compile(
     r"grpc(?P<tls>s?)://(?P<address>[^/@]+:\d+)/(?P<name>[^/]+)(/versions/(?P<version>\d+)|/labels/(?P<label>[^/]+))?/?"
 )
 LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
-NOT_READY = {StatusCode.UNAVAILABLE, StatusCode.NOT_FOUND, StatusCode.DEADLINE_EXCEEDED}
+# The server sends the first when its queue is full. It sends the second when it has no free thread, or when a call has
+# waited in the queue for too long. In each case it has done no work, so the call can be sent again.
+OVERLOADED = {StatusCode.UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED}
+TOO_LARGE = "larger than max"  # gRPC's words for the one RESOURCE_EXHAUSTED that waiting cannot mend
+NOT_READY = {*OVERLOADED, StatusCode.NOT_FOUND, StatusCode.DEADLINE_EXCEEDED}
 ADVICE = {
     StatusCode.UNAVAILABLE: (
         "Check that the server is running and not overloaded, that this is its gRPC port, and whether it needs TLS."
@@ -61,7 +66,8 @@ class Client(Summarizer):
         name: The model's name on the server.
         version, label: One of these chooses a version. The default is the newest.
         timeout: Seconds allowed for each batch, its retries included.
-        retries: How often a batch is sent again when the server is unreachable or its queue is full.
+        retries: How often a batch is sent again while the server is unreachable or overloaded. By default, for as
+            long as `timeout` allows.
         tls: True to trust the usual certificate authorities, or `grpc.ssl_channel_credentials(...)`.
         metadata: Headers for each call, such as {"authorization": "Bearer ..."}.
     """
@@ -74,7 +80,7 @@ class Client(Summarizer):
         version: int | None = None,
         label: str | None = None,
         timeout: float = 60.0,
-        retries: int = MOST_RETRIES,
+        retries: int | None = None,
         tls: bool | grpc.ChannelCredentials = False,
         metadata: Mapping[str, str] | None = None,
     ) -> None:
@@ -84,11 +90,12 @@ class Client(Summarizer):
             raise InputError(f"There can be no version {version}.")
         if not 0 < timeout < math.inf:
             raise InputError(f"Option timeout cannot be {timeout}: it must be a positive number of seconds.")
-        if not 0 <= retries <= MOST_RETRIES:
-            raise InputError(f"Option retries cannot be {retries}: it must be between 0 and {MOST_RETRIES}.")
+        if retries is not None and retries < 0:
+            raise InputError(f"Option retries cannot be {retries}: it must be at least 0.")
         self.address, self.name, self.version, self.label, self.timeout = address, name, version, label, timeout
         self._metadata = [(key.lower(), value) for key, value in (metadata or {}).items()]
-        self._channel = _channel(address, tls, retries)
+        self.retries = retries
+        self._channel = _channel(address, tls)
         self._stub = PredictionServiceStub(self._channel)
 
     @classmethod
@@ -135,11 +142,13 @@ class Client(Summarizer):
         given = list(pairs)
         return self._on_one_version(lambda model: model.score(given, batch_size=batch_size))
 
-    def _results(self, signature: str, texts: Iterable[str], batch_size: int, options: dict[str, Any]) -> list[Result]:
+    def _results(
+        self, signature: str, texts: Iterable[str], batch_size: int, options: dict[str, Any], answer: Any = None
+    ) -> list[Result]:
         given = checked_texts(texts)
-        return self._on_one_version(lambda model: model._results(signature, given, batch_size, options))
+        return self._on_one_version(lambda model: model._results(signature, given, batch_size, options, answer))
 
-    def _on_one_version(self, run: Callable[[Summarizer], T]) -> T:
+    def _on_one_version[T](self, run: Callable[[Summarizer], T]) -> T:
         """If a rollout unloads the version halfway through a list, the list starts again on its successor."""
         first = _OneVersion(self)
         try:
@@ -152,8 +161,8 @@ class Client(Summarizer):
     def _predict(self, signature: str, inputs: Arrays, version: int | None) -> tuple[Arrays, int | None]:
         """The outputs for one batch, and the version that gave them."""
         request = wire.predict_request(signature, inputs, **self._model_spec(version))
-        response = self._call(self._stub.Predict, request, self.timeout)
-        if missing := set(OUTPUTS.get(signature, ())) - set(response.outputs):
+        response = self._call_patiently(request)
+        if missing := set(OUTPUTS.get(signature, ())) - LATER_OUTPUTS - set(response.outputs):
             raise self._error(StatusCode.FAILED_PRECONDITION, f"the reply has no {', '.join(sorted(missing))}")
         spec = response.model_spec
         return wire.to_arrays(response.outputs), spec.version.value if spec.HasField("version") else version
@@ -161,6 +170,19 @@ class Client(Summarizer):
     def _model_spec(self, version: int | None) -> dict[str, Any]:
         choice = {"version_label": self.label} if version is None else {"version": {"value": version}}
         return {"name": self.name, **choice}
+
+    def _call_patiently(self, request: Any) -> Any:
+        deadline, pause = time.monotonic() + self.timeout, FIRST_PAUSE
+        for retry in itertools.count():
+            try:
+                return self._call(self._stub.Predict, request, deadline - time.monotonic())
+            except ServerError as error:
+                is_late = time.monotonic() + pause + FIRST_PAUSE > deadline
+                if error.code not in OVERLOADED or TOO_LARGE in str(error) or retry == self.retries or is_late:
+                    raise
+            time.sleep(random.uniform(pause / 2, pause))  # Clients that failed together should not return together.
+            pause = min(2 * pause, LONGEST_PAUSE)
+        return None
 
     def _call(self, method: Callable[..., Any], request: Any, timeout: float) -> Any:
         try:
@@ -187,24 +209,15 @@ class _OneVersion(Summarizer):
         return outputs
 
 
-def _channel(address: str, tls: bool | grpc.ChannelCredentials, retries: int) -> grpc.Channel:
-    # UNAVAILABLE is the one code that says the server did no work and may soon be able to.
-    policy = {
-        "retryableStatusCodes": ["UNAVAILABLE"],
-        "maxAttempts": retries + 1,
-        "initialBackoff": "0.1s",
-        "maxBackoff": "1s",
-        "backoffMultiplier": 2,
-    }
-    predict = {"service": "tensorflow.serving.PredictionService", "method": "Predict"}
-    methods = [{"name": [predict], "retryPolicy": policy}] if retries else []
+def _channel(address: str, tls: bool | grpc.ChannelCredentials) -> grpc.Channel:
     options = [
-        *wire.LARGE_MESSAGES,
-        ("grpc.service_config", json.dumps({"methodConfig": methods})),
-        ("grpc.per_rpc_retry_buffer_size", 2**31 - 1),  # or a request of over 256 KiB is never sent again
+        ("grpc.max_receive_message_length", -1),  # The default of 4 MiB is only about ten attention maps.
+        ("grpc.keepalive_time_ms", int(1000 * PING_SECONDS)),
+        ("grpc.keepalive_timeout_ms", int(1000 * PING_SECONDS)),
+        ("grpc.http2.ping_timeout_ms", int(1000 * PING_SECONDS)),
         ("grpc.initial_reconnect_backoff_ms", 100),
-        ("grpc.max_reconnect_backoff_ms", 1000),  # or a server that is back goes unnoticed for up to two minutes
-        ("grpc.enable_http_proxy", not LOOPBACK.fullmatch(address)),  # gRPC obeys http_proxy even for localhost
+        ("grpc.max_reconnect_backoff_ms", 1000),  # The default waits up to two minutes to try again.
+        ("grpc.enable_http_proxy", not LOOPBACK.fullmatch(address)),  # gRPC obeys http_proxy even for localhost.
     ]
     if not tls:
         return grpc.insecure_channel(address, options)

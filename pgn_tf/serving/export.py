@@ -10,6 +10,8 @@ import tensorflow_text
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import pgn_tf
+from pgn_tf.config import DecodingOptions
+from pgn_tf.decoding.options import defaults_input
 from pgn_tf.decoding.pipeline import DECODE_SPEC, SCORE_SPEC, TEXT_SPEC, Pipeline, Tensors
 from pgn_tf.errors import InputError
 from pgn_tf.interface import signatures
@@ -18,7 +20,7 @@ from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.serving import layout
 from pgn_tf.serving.wire import predict_request
 from pgn_tf.storage.files import draft_beside, flush_to_disk
-from pgn_tf.text.tokenizer import BYTES_PER_TOKEN, LEAST_BYTES
+from pgn_tf.text.tokenizer import most_bytes
 
 LEAST_LIMITS = Limits(beam_size=16, max_length=256)
 WARM_UP_TEXT = "The first request builds the graph, so the server sends it before any caller can. 第一个请求。"
@@ -66,12 +68,15 @@ def _write(model: PointerGenerator, folder: Path, xla: bool) -> None:
     root.weights = [variable.value for variable in model.network.variables]
     root.table = model.vocabulary.table
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, str(folder), _signatures(pipeline), options)
-
-    (folder / layout.DESCRIPTION).parent.mkdir()
-    (folder / layout.DESCRIPTION).write_text(_description(pipeline).model_dump_json(indent=2), "utf-8")
-    (folder / layout.WORDS).write_text(json.dumps([entry.word for entry in model.vocabulary.entries]), "utf-8")
-    _write_warm_up(folder / layout.WARM_UP)
+    try:
+        tf.saved_model.save(root, str(folder), _signatures(pipeline, model.decoding), options)
+        (folder / layout.DESCRIPTION).parent.mkdir()
+        _write_warm_up(folder / layout.WARM_UP)
+    except tf.errors.OpError as error:  # TensorFlow reports a full disk in this way, with the cause after the path.
+        cause = error.message.splitlines()[0].rpartition("; ")[2].partition(" [Op:")[0]
+        raise OSError(f"Cannot write an export in {folder.parent}: {cause}") from None
+    (folder / layout.DESCRIPTION).write_text(_description(pipeline, model.decoding).model_dump_json(indent=2), "utf-8")
+    (folder / layout.WORDS).write_text(json.dumps(sorted(model.words)), "utf-8")
     flush_to_disk(folder)
 
 
@@ -83,12 +88,15 @@ def _limits(model: PointerGenerator) -> Limits:
     )
 
 
-def _signatures(pipeline: Pipeline) -> dict[str, Any]:
+def _signatures(pipeline: Pipeline, defaults: DecodingOptions) -> dict[str, Any]:
     """The decoding signatures all call one stored graph, and pad only the outputs that they return."""
     beams, steps = pipeline.limits
-    source = pipeline.config.max_source_length
+    source = pipeline.reader.config.max_source_length
     shapes: Shapes = {
-        **{name: [] for name in ("summary", "score", "status", "n_best_count", "token_count", "source_count")},
+        **{
+            name: []
+            for name in ("summary", "score", "status", "confidence", "n_best_count", "token_count", "source_count")
+        },
         **{name: [beams] for name in ("n_best_summaries", "n_best_scores")},
         **{name: [steps] for name in ("tokens", "copied", "p_gen", "log_probs")},
         "spans": [steps, 2],
@@ -98,7 +106,12 @@ def _signatures(pipeline: Pipeline) -> dict[str, Any]:
     score_shapes: Shapes = {"status": [], "token_count": []} | {
         name: [steps + 1] for name in ("tokens", "log_probs", "p_gen")
     }
-    decode = tf.function(lambda inputs: pipeline.decode(inputs), autograph=False).get_concrete_function(DECODE_SPEC)
+
+    def search(inputs: Tensors) -> Tensors:
+        outputs = pipeline.decode(inputs | tf.nest.map_structure(tf.constant, defaults_input(defaults)))
+        return {name: outputs[name] for name in shapes}
+
+    decode = tf.function(search, autograph=False).get_concrete_function(DECODE_SPEC)
 
     def decode_by_default(inputs: Tensors) -> Tensors:
         rows = tf.shape(inputs["text"])
@@ -119,7 +132,7 @@ def _batchable(graph: Callable[[Tensors], Tensors], spec: dict[str, tf.TensorSpe
 
     def signature(**inputs: tf.Tensor) -> Tensors:
         rows = tf.size(inputs["text"])
-        spare_row = [[0, tf.cast(rows == 0, tf.int32)]]  # the graph needs one
+        spare_row = [[0, tf.cast(rows == 0, tf.int32)]]  # The graph needs at least one row.
         outputs = graph({name: _pad(values, spare_row) for name, values in inputs.items()})
         return {name: _fixed(name, outputs[name][:rows], shape) for name, shape in shapes.items()}
 
@@ -137,19 +150,20 @@ def _pad(values: tf.Tensor, paddings: list[list[Any]], number: int = 0) -> tf.Te
     return tf.pad(values, paddings, constant_values="" if values.dtype == tf.string else number)
 
 
-def _description(pipeline: Pipeline) -> layout.Description:
-    source_tokens = pipeline.config.max_source_length
+def _description(pipeline: Pipeline, defaults: DecodingOptions) -> layout.Description:
+    source_tokens = pipeline.reader.config.max_source_length
     return layout.Description(
         made_by={package.__name__: package.__version__ for package in (pgn_tf, tf, tensorflow_text)},
         xla=pipeline.xla,
+        calibrated=pipeline.calibration is not None,
         limits=layout.RowLimits(
             **pipeline.limits._asdict(),
             source_tokens=source_tokens,
-            source_bytes=max(LEAST_BYTES, BYTES_PER_TOKEN * source_tokens),
+            source_bytes=most_bytes(source_tokens),
             option_bytes=signatures.MAX_OPTION_BYTES,
         ),
-        model=pipeline.config,
-        decoding=pipeline.defaults,
+        model=pipeline.reader.config,
+        decoding=defaults,
     )
 
 

@@ -7,9 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from pgn_tf.config import DecodingOptions, ModelConfig
-from pgn_tf.errors import check_format_version
-
-FORMAT_VERSION = 1
+from pgn_tf.storage import formats
 
 # Within a version's folder.
 GRAPH = "saved_model.pb"
@@ -32,9 +30,10 @@ class RowLimits(BaseModel):
 class Description(BaseModel):
     """What people and programs can learn about an export without loading it."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = formats.EXPORT.version
     made_by: dict[str, str]  # packages and their versions
     xla: bool
+    calibrated: bool  # whether the output `confidence` means anything
     limits: RowLimits
     model: ModelConfig
     decoding: DecodingOptions
@@ -42,8 +41,11 @@ class Description(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> Self:
         fields = json.loads((folder / DESCRIPTION).read_bytes())
-        check_format_version(f"The export {folder}", fields["format_version"], FORMAT_VERSION)
-        return cls.model_validate(fields)
+        return cls.model_validate(formats.EXPORT.upgrade(fields, f"The export {folder}"))
+
+
+def is_export(folder: Path) -> bool:
+    return (folder / DESCRIPTION).is_file()
 
 
 def versions(base: Path) -> dict[int, Path]:

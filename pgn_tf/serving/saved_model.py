@@ -10,12 +10,11 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-from tensorflow.python.framework import op_def_registry
 
 from pgn_tf.errors import InputError
-from pgn_tf.interface.signatures import OUTPUTS, SCORE_SIGNATURE, Arrays
+from pgn_tf.interface.signatures import Arrays
 from pgn_tf.interface.summarizer import Summarizer
-from pgn_tf.runtime import process
+from pgn_tf.runtime.private_names import is_stateful
 from pgn_tf.serving import layout
 
 INITIALIZER = "__saved_model_init_op"
@@ -37,19 +36,19 @@ class Export(Summarizer):
 
     Attributes:
         folder: The version that was opened.
-        config: The model's settings.
+        config, decoding: The model's settings, and its default search options.
         words: Its vocabulary.
         signatures: The `SignatureDef` of each signature.
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.folder = _version_folder(Path(path))
-        process.keep_freed_memory()
         try:
-            self.config = layout.Description.read(self.folder).model
+            description = layout.Description.read(self.folder)
+            self.config, self.decoding = description.model, description.decoding
             self.words = frozenset(json.loads((self.folder / layout.WORDS).read_bytes()))
             (meta_graph,) = SavedModel.FromString((self.folder / layout.GRAPH).read_bytes()).meta_graphs
-            self.signatures = {name: dict(meta_graph.signature_def)[name] for name in [*OUTPUTS, SCORE_SIGNATURE]}
+            self.signatures = {name: each for name, each in meta_graph.signature_def.items() if name != INITIALIZER}
             self._session = _restore(meta_graph, self.folder)
         except InputError:
             raise
@@ -69,9 +68,10 @@ class Export(Summarizer):
 
 
 def _version_folder(path: Path) -> Path:
-    versions = {} if (path / layout.GRAPH).exists() else layout.versions(path)
-    folder = versions[max(versions)] if versions else path
-    if not (folder / layout.DESCRIPTION).is_file():
+    numbered = {} if (path / layout.GRAPH).exists() else layout.versions(path)
+    whole = [number for number, folder in numbered.items() if layout.is_export(folder)]
+    folder = numbered[max(whole)] if whole else path
+    if not layout.is_export(folder):
         raise InputError(
             f"{path} is neither a run folder nor an export of pgn_tf: there is no {folder / layout.DESCRIPTION}."
         )
@@ -81,7 +81,7 @@ def _version_folder(path: Path) -> Path:
 def _restore(meta_graph: tf.compat.v1.MetaGraphDef, folder: Path) -> tf.compat.v1.Session:
     """Unlike `tf.saved_model.load`, this rebuilds no Python objects."""
     graph_def, saver = meta_graph.graph_def, meta_graph.saver_def
-    _remove_call(graph_def, saver.save_tensor_name)  # every SavedModel can write its own variables to a file
+    _remove_call(graph_def, saver.save_tensor_name)  # Every SavedModel has a call that saves its variables.
     bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
     if refused := sorted(filter(_reaches_outside, {node.op for nodes in bodies for node in nodes})):
         raise InputError(f"Refused to load {folder}: its graph uses {', '.join(refused)}, which no export needs.")
@@ -104,5 +104,4 @@ def _remove_call(graph_def: tf.compat.v1.GraphDef, output: str) -> None:
 
 
 def _reaches_outside(op: str) -> bool:
-    definition = op_def_registry.get(op)
-    return bool(OUTWARD_OPS.search(op) or (definition and definition.is_stateful and op not in HARMLESS_STATEFUL_OPS))
+    return bool(OUTWARD_OPS.search(op) or (is_stateful(op) and op not in HARMLESS_STATEFUL_OPS))

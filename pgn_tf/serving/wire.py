@@ -9,8 +9,6 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from pgn_tf.interface.signatures import Arrays
 
-# By default gRPC receives at most 4 MiB, which is about ten attention maps.
-LARGE_MESSAGES = [("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1)]
 FIELDS = {tf.string: "string_val", tf.float32: "float_val", tf.int32: "int_val", tf.bool: "bool_val"}
 
 

@@ -1,13 +1,25 @@
-"""Writing ids as text that reads well: the spelling of each token, and whether a space comes before it."""
+"""Writing ids as text that reads well."""
 
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf.text.tokenizer import MARK, UNSPACED, WIDE_PUNCTUATION, Tokens, padded
-from pgn_tf.text.vocabulary import HYPHEN, SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
+from pgn_tf.text.casing import with_capitals
+from pgn_tf.text.matching import from_next, from_previous
+from pgn_tf.text.reader import Source
+from pgn_tf.text.spacing import Alignment, Habits, misleading_joins, natural_joins, take
+from pgn_tf.text.tokenizer import Tokens, padded
+from pgn_tf.text.vocabulary import UNKNOWN, Vocabulary
 
-HABITS = ("joins_left", "joins_right", "hyphenation")
+
+class Summaries(NamedTuple):
+    """n summaries of each text, as a search leaves them."""
+
+    ids: tf.Tensor  # [batch, n, steps]
+    lengths: tf.Tensor  # [batch, n]
+    copied: tf.Tensor  # [batch, n, steps]
+    attention: tf.Tensor  # [batch, n, steps, source]
+    positions: tf.Tensor  # [batch, n, steps]: the source token that the safeguards took each token for, or -1
 
 
 class Written(NamedTuple):
@@ -16,110 +28,52 @@ class Written(NamedTuple):
     spans: tf.Tensor  # [batch, n, steps, 2]: characters of the source, or -1 for a generated token
 
 
-def detokenize(
-    ids: tf.Tensor,  # [batch, n, steps]: n summaries of each text
-    lengths: tf.Tensor,  # [batch, n]
-    copied: tf.Tensor,  # [batch, n, steps]
-    attention: tf.Tensor,  # [batch, n, steps, source]
-    source_ids: tf.Tensor,  # [batch, source]
-    source: Tokens,
-    prefix: Tokens,
-    vocabulary: Vocabulary,
-) -> Written:
-    """A copy is written as at its most attended occurrence, a generated word as usual, and a prefix as given."""
-    steps = tf.range(tf.shape(ids)[2])
-    real = steps < lengths[..., None]
-    occurs = (ids[..., None] == source_ids[:, None, None]) & real[..., None]
-    _, position = _most_attended(attention, occurs)
+def detokenize(summaries: Summaries, source: Source, prefix: Tokens, vocabulary: Vocabulary) -> Written:
+    """A copy is spelled as where it was read, a generated word as usual, and a prefix as given."""
+    ids, steps = summaries.ids, tf.range(tf.shape(summaries.ids)[2])
+    real = steps < summaries.lengths[..., None]
+    in_prefix = steps < tf.cast(prefix.words.row_lengths(), tf.int32)[:, None, None]
+    known = tf.where(ids < len(vocabulary), ids, UNKNOWN)
 
     def from_prefix(given: tf.RaggedTensor, otherwise: tf.Tensor) -> tf.Tensor:
-        forced = steps < tf.cast(given.row_lengths(), tf.int32)[:, None, None]
-        return tf.where(forced, given.to_tensor(shape=tf.gather(tf.shape(ids), [0, 2]))[:, None], otherwise)
+        return tf.where(in_prefix, given.to_tensor(shape=tf.gather(tf.shape(ids), [0, 2]))[:, None], otherwise)
 
-    entries = [Entry("", "")] * len(SPECIAL_TOKENS) + list(vocabulary.entries)
-    known = tf.where(ids < len(entries), ids, UNKNOWN)
-    tokens = tf.where(
-        copied, _at(padded(source.spellings), position), tf.gather([entry.spelling for entry in entries], known)
+    placed = real & (summaries.positions >= 0)
+    at = _align(summaries, source.ids, real, placed)
+    continues = literal = address = tf.zeros_like(real)
+    if source.units:
+        literal, address = (placed & take(flag, at.position) for flag in (source.units.literal, source.units.address))
+        continues = placed & from_previous(placed & (take(source.units.length, at.position) > 1))
+    in_unit = continues | from_next(continues)
+    at = at._replace(copied=at.copied | in_unit)
+
+    spellings = tf.gather(vocabulary.column("spelling"), known)
+    tokens = from_prefix(
+        prefix.spellings, tf.where(at.copied, take(padded(source.tokens.spellings), at.position), spellings)
     )
-    tokens = from_prefix(prefix.spellings, tokens)
-    if vocabulary.sentence_case:
-        starts_sentence = _from_previous(tf.strings.regex_full_match(tokens, "[.!?]")) | (steps == 0)
-        tokens = from_prefix(prefix.spellings, tf.where(starts_sentence & ~copied, _capitalized(tokens), tokens))
-
-    usual = [tf.gather([getattr(entry, habit) for entry in entries], known) for habit in HABITS]
-    joined = _joined(tokens, real, usual, copied, position, occurs, attention, source)
+    habits = Habits(*(tf.gather(vocabulary.column(name), known) for name in Habits._fields))
+    joined = natural_joins(tokens, real, habits, at, source.tokens)
+    if source.units:
+        joined &= ~misleading_joins(tokens, at.position, literal, address)
+        joined = tf.where(continues, take(padded(source.tokens.joined), at.position), joined)
     joined = from_prefix(prefix.joined, joined) | (steps == 0)
+    is_abbreviation_stop = in_unit & (tokens == ".")
+    tokens = with_capitals(tokens, joined, in_prefix | literal | is_abbreviation_stop, vocabulary)
 
     tokens = tf.where(real, tokens, "")
-    spans = tf.stack([_at(padded(offsets), position) for offsets in (source.starts, source.ends)], -1)
+    spans = [take(padded(offsets), at.position) for offsets in (source.tokens.starts, source.tokens.ends)]
     return Written(
         text=tf.strings.reduce_join(tf.where(real & ~joined, " ", "") + tokens, axis=2),
         tokens=tokens,
-        spans=tf.where((real & copied)[..., None], spans, -1),
+        spans=tf.where((real & at.copied)[..., None], tf.stack(spans, -1), -1),
     )
 
 
-def _joined(
-    tokens: tf.Tensor,
-    real: tf.Tensor,
-    usual: list[tf.Tensor],
-    copied: tf.Tensor,
-    position: tf.Tensor,
-    occurs: tf.Tensor,
-    attention: tf.Tensor,
-    source: Tokens,
-) -> tf.Tensor:
-    """Whether each token follows the one before it with no space."""
-    source_joined = padded(source.joined)
-    word_follows = _from_next(source_joined & ~tf.strings.regex_full_match(padded(source.spellings), MARK))
-    after_previous = tf.pad(occurs[:, :, :-1, :-1], [[0, 0], [0, 0], [1, 0], [1, 0]])
-    neighbours, pair_position = _most_attended(attention, occurs & after_previous)
+def _align(summaries: Summaries, source_ids: tf.Tensor, real: tf.Tensor, placed: tf.Tensor) -> Alignment:
+    def most_attended(allowed: tf.Tensor) -> tf.Tensor:
+        return tf.argmax(tf.where(allowed, summaries.attention, -1.0), -1, tf.int32)
 
-    # Punctuation leans left or right. It does as in the source if it has a neighbour from there, or is a copy that
-    # stood at the edge of a word. A lone copy from inside one ("e-mail") is no guide, and leans as it usually does.
-    place = tf.where(
-        neighbours, pair_position, tf.where(_from_next(neighbours), _from_next(pair_position) - 1, position)
-    )
-    left, right = _at(source_joined, place), _at(word_follows, place)
-    as_in_source = neighbours | _from_next(neighbours) | (copied & ~(left & right))
-    as_in_source &= tf.strings.regex_full_match(tokens, MARK)
-    joins_left, joins_right, hyphenation = usual
-    opens, closes = (tf.strings.regex_full_match(tokens, bracket) for bracket in (r"\p{Ps}", r"\p{Pe}"))
-    left = tf.where(as_in_source & ~closes, left, joins_left)
-    right = tf.where(as_in_source & ~opens, right, joins_right)
-
-    # A "-" is a hyphen or a dash. Unless the source has it before the next word, that word's habit decides.
-    habit = _from_next(tf.where(real & ~neighbours, hyphenation, 0))
-    by_habit = (tokens == "-") & (habit > 0)
-    left, right = (tf.where(by_habit, habit == HYPHEN, side) for side in (left, right))
-    leaning = left | _from_previous(right)
-
-    wide = f"[{UNSPACED}{WIDE_PUNCTUATION}]"
-    starts_wide = tf.strings.regex_full_match(tokens, f"{wide}.*")
-    after_wide = _from_previous(tf.strings.regex_full_match(tokens, f".*{wide}"))
-    joined = tf.where(neighbours & ~by_habit, _at(source_joined, pair_position), leaning | starts_wide | after_wide)
-    return joined | (starts_wide & after_wide)
-
-
-def _at(values: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
-    return tf.gather(values, position, batch_dims=1)
-
-
-def _most_attended(attention: tf.Tensor, allowed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Whether any source position is allowed, and the allowed one with the most attention."""
-    return tf.reduce_any(allowed, -1), tf.argmax(tf.where(allowed, attention, -1.0), -1, tf.int32)
-
-
-def _from_previous(values: tf.Tensor) -> tf.Tensor:
-    return tf.concat([tf.zeros_like(values[..., :1]), values[..., :-1]], -1)
-
-
-def _from_next(values: tf.Tensor) -> tf.Tensor:
-    return tf.concat([values[..., 1:], tf.zeros_like(values[..., :1])], -1)
-
-
-def _capitalized(tokens: tf.Tensor) -> tf.Tensor:
-    """Words like "iPhone" stay as they are."""
-    head = tf.strings.upper(tf.strings.regex_replace(tokens, "^(.).*", r"\1"), "utf-8")
-    lower_case = tf.strings.regex_full_match(tokens, r"\p{Ll}+")
-    return tf.where(lower_case, head + tf.strings.regex_replace(tokens, "^.", "", replace_global=False), tokens)
+    occurs = (summaries.ids[..., None] == source_ids[:, None, None]) & real[..., None]
+    in_pair = occurs & tf.pad(occurs[:, :, :-1, :-1], [[0, 0], [0, 0], [1, 0], [1, 0]])
+    position = tf.where(placed, summaries.positions, most_attended(occurs))
+    return Alignment(position, summaries.copied, tf.reduce_any(in_pair, -1), most_attended(in_pair))

@@ -1,18 +1,18 @@
-"""What look-up loses about a source token. It tells the encoder much about a word that it does not know."""
+"""A source token's casing, spacing, sentence and repeats. They tell the encoder much about an unknown word."""
 
 import tensorflow as tf
 
 from pgn_tf.text.tokenizer import Tokens, first_positions, positions
 
 SHAPES = (r"\p{Lu}\p{Ll}*", r".*\p{Lu}.*", r".*\p{N}.*")  # Capitalized, other capitals, digits
-# How many values each feature has. Larger ones count as the last.
+# How many values each feature has. A larger value counts as the last one.
 FEATURES = {
     "shape": len(SHAPES) + 1,
     "joined": 2,
     "sentence": 4,
     "is_first": 2,
-    "repeats": 4,  # of the word in its text
-    "pair_ending": 3,  # the repeats of the two tokens that end here: a text's key phrases come often
+    "repeats": 4,  # how often the word comes again in its text
+    "pair_ending": 3,  # the same for the two tokens that end here, since a text repeats its key phrases
     "pair_starting": 3,
     "four_ending": 2,
     "four_starting": 2,
@@ -60,6 +60,6 @@ def _shifted(ids: tf.Tensor, places: int) -> tf.Tensor:
 
 
 def _repeats(left: tf.Tensor, right: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """An id for each pair of ids, and how many others are the same."""
+    """An id for each pair of ids, and how many other pairs have that id."""
     _, ids, counts = tf.unique_with_counts(tf.cast(left, tf.int64) * 2**32 + tf.cast(right, tf.int64))
     return ids, tf.gather(counts, ids) - 1

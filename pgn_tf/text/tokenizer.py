@@ -7,6 +7,7 @@ import tensorflow as tf
 import tensorflow_text
 
 from pgn_tf.config import Splitting
+from pgn_tf.text import folding
 
 # RE2 character classes. Scripts that are written without spaces get a token for each character.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -16,7 +17,7 @@ _SYMBOL = rf"[{UNSPACED}\p{{P}}\p{{S}}][\p{{M}}\x{{200d}}]*"
 # Blanks other than " ". CoreNLP puts U+00A0 inside its tokens, so text that is already tokenized keeps it.
 _BLANK = r"\p{Cc}\x{1680}\x{2000}-\x{200b}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}"
 
-BYTES_PER_TOKEN = 64  # no more than this is read for each token allowed, so a huge text costs nothing
+BYTES_PER_TOKEN = 64  # At most this much is read for each token allowed, so a huge text is no slower.
 LEAST_BYTES = 16_384
 
 
@@ -30,6 +31,12 @@ class Tokens(NamedTuple):
     joined: tf.RaggedTensor  # no blank lies between this token and the one before
     cut: tf.Tensor  # [batch]: the text goes on after the last token
 
+    def head(self, count: int) -> Tokens:
+        """The first `count` tokens of each text."""
+        kept, shape = _first(self.words, count)
+        fields = (shape.with_values(tf.gather(ragged.values, kept)) for ragged in self[:-1])
+        return Tokens._make([*fields, self.cut | (self.words.row_lengths() > count)])
+
 
 @dataclass(frozen=True)
 class Tokenizer:
@@ -41,20 +48,17 @@ class Tokenizer:
     splitting: Splitting = "words"
     fold_case: bool = True
 
-    def __call__(self, texts: tf.Tensor, max_tokens: int) -> Tokens:
-        max_bytes = max(LEAST_BYTES, BYTES_PER_TOKEN * max_tokens)
+    def __call__(self, texts: tf.Tensor, max_tokens: int, look_ahead: int = 0) -> Tokens:
+        """`look_ahead` more tokens are returned, if they are within the bytes that `max_tokens` allows."""
+        max_bytes = most_bytes(max_tokens)
         texts = tf.convert_to_tensor(texts, tf.string)
         spellings, byte_starts, byte_ends = self._split(self._with_plain_blanks(tf.strings.substr(texts, 0, max_bytes)))
-        cut = (tf.strings.length(texts) > max_bytes) | (spellings.row_lengths() > max_tokens)
+        cut = (tf.strings.length(texts) > max_bytes) | (spellings.row_lengths() > max_tokens + look_ahead)
 
-        rows, columns = positions(spellings)
-        kept = tf.where(columns < max_tokens)[:, 0]
-        ragged = tf.RaggedTensor.from_row_lengths(
-            tf.gather(spellings.values, kept), tf.minimum(spellings.row_lengths(), max_tokens), validate=False
-        )
-        rows, columns, byte_starts, byte_ends = (
-            tf.gather(values, kept) for values in (rows, columns, byte_starts.values, byte_ends.values)
-        )
+        kept, shape = _first(spellings, max_tokens + look_ahead)
+        ragged = shape.with_values(tf.gather(spellings.values, kept))
+        rows, columns = positions(ragged)
+        byte_starts, byte_ends = (tf.gather(offsets.values, kept) for offsets in (byte_starts, byte_ends))
 
         # Gaps are ASCII, so only the tokens' own extra bytes separate byte offsets from character offsets.
         lengths = tf.cast(tf.strings.length(ragged.values, unit="UTF8_CHAR"), tf.int64)
@@ -71,11 +75,11 @@ class Tokenizer:
         )
 
     def fold(self, spellings: tf.Tensor) -> tf.Tensor:
-        """The form in which each spelling is looked up: NFKC, case-folded."""
+        """The form in which each spelling is looked up."""
         if not self.fold_case:
             return spellings
         distinct, index = tf.unique(spellings)
-        return tf.gather(tensorflow_text.case_fold_utf8(distinct), index)
+        return tf.gather(folding.fold(distinct), index)
 
     def _with_plain_blanks(self, texts: tf.Tensor) -> tf.Tensor:
         """Puts one space in place of each blank, control character and invalid sequence."""
@@ -89,6 +93,17 @@ class Tokenizer:
         if self.splitting == "whitespace":
             return tensorflow_text.regex_split_with_offsets(texts, " +")
         return tensorflow_text.regex_split_with_offsets(texts, f" +|{_SYMBOL}", keep_delim_regex_pattern="[^ ]+")
+
+
+def most_bytes(max_tokens: int) -> int:
+    """How much of a text is read."""
+    return max(LEAST_BYTES, BYTES_PER_TOKEN * max_tokens)
+
+
+def _first(ragged: tf.RaggedTensor, count: int) -> tuple[tf.Tensor, tf.RaggedTensor]:
+    """The indices of each row's first `count` values, flat and in their rows."""
+    kept = tf.where(positions(ragged)[1] < count)[:, 0]
+    return kept, tf.RaggedTensor.from_row_lengths(kept, tf.minimum(ragged.row_lengths(), count), validate=False)
 
 
 def positions(ragged: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -1,1 +1,1 @@
-"""Runs: training that is kept in a folder and survives being stopped."""
+"""The training recipe as Keras callbacks, and runs: that recipe kept in a folder, so that it can be resumed."""

@@ -1,4 +1,4 @@
-"""Choosing a `tf.distribute` strategy, and keeping several workers of one mind."""
+"""Choosing a `tf.distribute` strategy, and letting several workers agree on when to stop."""
 
 import json
 import os

@@ -16,6 +16,7 @@ ARCHITECTURE = {
     *("splitting", "fold_case", "wiring", "pointer", "source_features", "follow_copies", "content_selection"),
     *("embedding_size", "encoder_size", "decoder_size", "attention_size"),
 }
+INHERITED = {"coverage", "safeguards", "allow_new_names"}  # unless they are given
 SPECIALS = len(SPECIAL_TOKENS)
 
 
@@ -25,11 +26,13 @@ def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any], bud
     for name in sorted(fixed.keys() & given.keys()):
         if given[name] != fixed[name]:
             raise InputError(f"Fine-tuning cannot change {name} from {fixed[name]!r} to {given[name]!r}.")
-    plan = make_plan(pairs, {"coverage": base.config.coverage, **given, **fixed}, budget=budget)
+    plan = make_plan(pairs, {**base.config.model_dump(include=INHERITED), **given, **fixed}, budget=budget)
 
     old, new = base.vocabulary.entries, plan.vocabulary.entries
     generated = _union(old[: base.config.generator_size - SPECIALS], new[: plan.config.generator_size - SPECIALS])
-    vocabulary = Vocabulary(_union(generated, old, new), plan.vocabulary.sentence_case)
+    names = {entry.word for entry in (*old, *new) if entry.is_name}
+    entries = [entry._replace(is_name=entry.word in names) for entry in _union(generated, old, new)]
+    vocabulary = Vocabulary(entries, plan.vocabulary.sentence_case, plan.vocabulary.title_case)
     config = plan.config.replace(generator_size=SPECIALS + len(generated))
     model = PointerGenerator(vocabulary, config, plan.training, plan.decoding)
 

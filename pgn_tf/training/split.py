@@ -20,11 +20,12 @@ class Split(NamedTuple):
     dev: list[tuple[str, str]]
     digest: str  # of the pairs themselves, so a file may be moved or saved in another format
     description: str
+    is_unseen: bool = True  # Training does not use the dev pairs.
 
 
 @dataclass(frozen=True)
 class _Side:
-    """Choosing by a hash keeps pairs with the same source on one side, and needs no memory."""
+    """The held-out pairs, or the rest. A hash of the source decides, so pairs that share one stay together."""
 
     pairs: Pairs
     share: float
@@ -39,9 +40,8 @@ def split(pairs: Pairs, dev: Pairs | None) -> Split:
     pairs, dev = (list(side) if isinstance(side, Iterator) else side for side in (pairs, dev))  # type: ignore[assignment]
     count, digest = _count_and_digest(pairs)
     if dev is not None:
-        dev_count, dev_digest = _count_and_digest(dev)
-        sample = list(islice(_filled(dev), 0, None, -(-dev_count // MOST_DEV_PAIRS) or 1))
-        if not sample:
+        _, dev_digest = _count_and_digest(dev)
+        if not (sample := dev_sample(dev)):
             raise InputError("The dev data has no pair with both a source and a target.")
         return Split(pairs, sample, f"{digest}+{dev_digest}", f"{len(sample):,} of the given pairs")
 
@@ -50,7 +50,14 @@ def split(pairs: Pairs, dev: Pairs | None) -> Split:
     if 0 < len(held_out) < count / 2:
         return Split(_Side(pairs, share, False), held_out, digest, f"{len(held_out):,} pairs held out of training")
     sample = list(islice(_filled(pairs), MOST_DEV_PAIRS))
-    return Split(pairs, sample, digest, "the training pairs themselves, since there are too few to hold any out")
+    return Split(pairs, sample, digest, "the training pairs themselves, since there are too few to hold any out", False)
+
+
+def dev_sample(dev: Pairs) -> list[tuple[str, str]]:
+    """Evenly spaced pairs that have both sides."""
+    dev = list(dev) if isinstance(dev, Iterator) else dev
+    stride = -(-sum(1 for _ in dev) // MOST_DEV_PAIRS) or 1
+    return list(islice(_filled(dev), 0, None, stride))
 
 
 def _filled(pairs: Pairs) -> Iterator[tuple[str, str]]:

@@ -57,11 +57,16 @@ def check_same(run: RunFolder, data: Split, options: RunOptions, given: dict[str
             raise InputError(f"{run.path} was started with {name} {stored.get(name)!r}, not {value!r}. {advice}")
     if config.data is None:
         run.write_config(config.model_copy(update={"data": data.digest, "given": config.given | given}))
-    console.print(f"Resuming {run.path} at step {run.read_progress().step:,}.")
+    progress = run.read_progress()
+    if not run.has_best() and progress.best_step:
+        progress.forget_best()
+        progress.best_step = progress.step
+        run.save(load_keras_model(run.last, compile=True), progress, is_best=True)
+    console.print(f"Resuming {run.path} at step {progress.step:,}.")
 
 
 def apply_changes(model: PointerGenerator, given: dict[str, Any]) -> None:
-    """What a later call may set. Coverage itself is switched by the `Steward`."""
+    """What a later call may set. The caller switches coverage itself, since that restarts the search for the best."""
     changes = {name: given[name] for name in given.keys() & (MAY_CHANGE | OPEN_AFTER_IMPORT) - {"coverage"}}
     if given.get("coverage") is False:
         changes.setdefault("coverage_from", None)

@@ -1,6 +1,5 @@
-"""`train`: starts or resumes a run, and hands it to `model.fit`."""
+"""`train`: the recipe, kept in a run folder so that it can be stopped and resumed."""
 
-import sys
 import time
 from contextlib import nullcontext
 from os import PathLike
@@ -11,21 +10,21 @@ import tensorflow as tf
 from rich.console import Console
 
 from pgn_tf.config import RunOptions
-from pgn_tf.data.batching import Examples
 from pgn_tf.data.chunks import Pairs
+from pgn_tf.data.corpus import Corpus
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load_keras_model
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.planning.plan import with_preset
+from pgn_tf.runtime import process
 from pgn_tf.storage.run_folder import RunFolder
 from pgn_tf.training import start
-from pgn_tf.training.callbacks import ProgressBar, Steward
+from pgn_tf.training.checkpoints import Checkpoints
 from pgn_tf.training.distribution import Workers, default_strategy
-from pgn_tf.training.schedule import Schedule, evaluation_interval
+from pgn_tf.training.progress_bar import ProgressBar
+from pgn_tf.training.recipe import Recipe
+from pgn_tf.training.schedule import switch_coverage
 from pgn_tf.training.split import Split, split
-from pgn_tf.training.tuning import tuned_decoding
-
-EXIT_SECONDS = 1.5  # for the last save, and for Python to end
 
 
 def train(
@@ -44,22 +43,31 @@ def train(
     `time.monotonic()` from which minutes count. Several workers must all see the same `out`.
     """
     started = started or time.monotonic()
+    process.keep_freed_memory()
     options = RunOptions.parse({name: settings.pop(name) for name in RunOptions.pick(settings)})
     given = with_preset(options.preset, settings)
     strategy = strategy or default_strategy()
     workers, run = Workers(strategy), RunFolder(Path(out))
     console = Console(stderr=True, quiet=quiet or not workers.is_chief, markup=False, highlight=False, soft_wrap=True)
 
-    with run.locked() if workers.is_chief else nullcontext():
+    files = [file for side in (pairs, dev) if isinstance(side, Corpus) for file in side.files]
+    with run.locked(private_as=files) if workers.is_chief else nullcontext():
         data = split(pairs, dev)
         if workers.is_chief:
             (start.check_same if run.exists() else start.create)(run, data, options, given, console)
-        workers.largest([0])  # the others wait here for the first checkpoint
+        workers.largest([0])  # The other workers wait here for the first checkpoint.
         with strategy.scope():
             model = load_keras_model(run.last, compile=True)
+        model.compile(model.optimizer, jit_compile="auto" if options.xla is None else options.xla)
         start.apply_changes(model, given)
+        model.given = frozenset(run.read_config().given)
+
+        budget: Any = options.model_dump(include={"steps", "minutes"})
+        recipe = Recipe(model, data.train, data.dev, **budget, progress=run.read_progress(), started=started)
+        if model.training_config.coverage_from is None:
+            switch_coverage(model, given.get("coverage", model.config.coverage), recipe.schedule.progress)
         try:
-            _fit(model, run, data, options, given, workers, console, started)
+            _fit(model, recipe, run, data, options, console)
         except tf.errors.ResourceExhaustedError as error:
             raise InputError(
                 "Training ran out of memory. Start a run with a lower --batch-size or --max-source-length."
@@ -67,67 +75,48 @@ def train(
 
 
 def _fit(
-    model: PointerGenerator,
-    run: RunFolder,
-    data: Split,
-    options: RunOptions,
-    given: dict[str, Any],
-    workers: Workers,
-    console: Console,
-    started: float,
+    model: PointerGenerator, recipe: Recipe, run: RunFolder, data: Split, options: RunOptions, console: Console
 ) -> None:
-    model.compile(model.optimizer, jit_compile="auto" if options.xla is None else options.xla)
-    training, progress = model.training_config, run.read_progress()
-    if progress.budget != (options.steps, options.minutes):
-        progress.budget, progress.misses = (options.steps, options.minutes), 0
-    schedule = Schedule(training, options)
-
-    examples, dev = (Examples(side, model.vocabulary, model.config) for side in (data.train, data.dev))
+    """Follows the recipe, with checkpoints and logs, and stores the tuned search in the run."""
+    schedule, progress, examples = recipe.schedule, recipe.schedule.progress, recipe.examples
     console.print(f"Training on {len(examples):,} pairs; skipped {examples.skipped:,} with an empty source or target.")
     console.print(f"Dev: {data.description}.")
-    interval = evaluation_interval(examples.steps_per_epoch(training.batch_size))
-    steward = Steward(run, progress, schedule, workers, interval, started)
-    bar = ProgressBar(progress, schedule, console)
-    steward.set_model(model)
-    if training.coverage_from is None:
-        steward.set_coverage(given.get("coverage", model.config.coverage))
-    callbacks = [steward, bar]
-    if options.tensorboard:
+    if not data.is_unseen:
+        recipe.calibrate.dev = []
+    checkpoints, bar = (
+        Checkpoints(run, schedule, recipe.interval, options.checkpoint_every),
+        ProgressBar(schedule, console),
+    )
+    callbacks = [checkpoints, bar]
+    schedule.read_clock()
+    if options.tensorboard and not schedule.reason_to_stop():
         from pgn_tf.pictures.tensorboard import TensorBoard
 
         callbacks.append(TensorBoard(run.logs, data.dev))
 
-    steward.read_clock()
-    with steward.catching_signals(), bar.bar:
-        while not (reason := schedule.reason_to_stop(progress)):
-            done = progress.step % interval  # a resumed run first finishes its interval
-            model.fit(
-                examples.stream(training.batch_size, training.seed, progress.step),
-                steps_per_epoch=interval - done,
-                epochs=1 if done else sys.maxsize,
-                validation_data=dev.stream(training.batch_size, 0, 0).take(dev.steps_per_epoch(training.batch_size)),
-                callbacks=callbacks,
-                verbose=0,
-            )
+    before = model.decoding
+    try:
+        with bar.bar:
+            if recipe.is_between_evaluations:
+                model.fit(**recipe.fit_arguments(callbacks), verbose=0)
+            best = load_keras_model(run.best) if 0 < progress.best_step < progress.step else model
+            recipe.keep_best.weights = best.network.get_weights()
+            lacks_confidence = best.calibration is None and recipe.calibrate.has_enough_pairs
+            if (
+                has_work := not schedule.reason_to_stop()
+                or progress.tuned_step != progress.best_step
+                or lacks_confidence
+            ):
+                model.fit(**recipe.fit_arguments(callbacks), verbose=0)
+    finally:
+        checkpoints.on_train_end()  # which gives the signals back, even if `fit` has failed
+
     if not progress.best_step:
         raise InputError("The loss on dev was never finite. Start a run with a lower --learning-rate.")
+    reason = schedule.reason_to_stop()
     console.print(f"Stopped at step {progress.step:,}: {reason}. The best model is from step {progress.best_step:,}.")
-    if progress.tuned_step != progress.best_step:
-        _tune(model, steward, data, examples, console)
-
-
-def _tune(model: PointerGenerator, steward: Steward, data: Split, examples: Examples, console: Console) -> None:
-    """Stores tuned decoding defaults in both checkpoints. What the user or a preset has set stays."""
-    run, progress = steward.run, steward.progress
-    steward.read_clock()
-    deadline = time.monotonic() + steward.schedule.seconds_left(progress) - EXIT_SECONDS
-    if steward.workers.is_chief:
-        best = model if progress.best_step == progress.step else load_keras_model(run.best, compile=True)
-        trained_pairs, before = progress.step * model.training_config.batch_size, best.decoding
-        lengths, fixed = examples.target_lengths - 1, run.read_config().given
-        model.decoding = best.decoding = tuned_decoding(best, data.dev, lengths, fixed, trained_pairs, deadline)
-        if changes := [f"{name} {value}" for name, value in best.decoding if value != getattr(before, name)]:
-            best.save(run.best)
-            console.print(f"Tuned on dev: {', '.join(changes)}.")
-    progress.tuned_step = progress.best_step
-    steward.save(steward.read_clock())
+    if changes := [f"{name} {value}" for name, value in model.decoding if value != getattr(before, name)]:
+        console.print(f"Tuned on dev: {', '.join(changes)}.")
+    schedule.read_clock()
+    if has_work and schedule.is_chief:
+        run.store_search(model, progress)

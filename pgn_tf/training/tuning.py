@@ -1,30 +1,57 @@
-"""Choosing a trained model's decoding defaults by their ROUGE on dev."""
+"""The callback that chooses a trained model's search options by their ROUGE on dev."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 
 from pgn_tf.config import DecodingOptions
 from pgn_tf.errors import InputError
 from pgn_tf.evaluation.rouge_scores import KINDS, score_each
+from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
+from pgn_tf.training.schedule import Schedule
+from pgn_tf.training.split import dev_sample
 
 LENGTH_QUANTILES = (0.02, 0.1, 0.25, 0.4, 0.55, 0.7)
 OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)
-LENGTH_PENALTIES = (0.5, 0.75, 1.0)  # above 1, a long summary's fluency hardly counts
+LENGTH_PENALTIES = (0.5, 0.75, 1.0)  # Above 1, summaries become long and disjointed.
 BLOCKED_NGRAMS = (2, 3, 4)
 FEWEST_TEXTS = 50
-TRAINED_PAIRS_PER_TEXT = 200  # a search costs about as much as training on a pair, so tuning adds some 4%
+TRAINED_PAIRS_PER_TEXT = 200  # A search costs about as much as training on a pair, so tuning adds some 4%.
 
 Values = dict[str, Any]
+
+
+class TuneSearch(keras.callbacks.Callback):
+    """When training ends, tunes the model's penalties, minimum length and n-gram blocking on `dev`.
+
+    Args:
+        schedule: The `Schedule` of the same `fit`. Tuning keeps within its minutes.
+        dev: Pairs that the model was not trained on. At most 1,000 are used.
+
+    Options that were given to `from_pairs` stay as they are.
+    """
+
+    def __init__(self, schedule: Schedule, dev: Iterable[tuple[str, str]]) -> None:
+        super().__init__()
+        self.schedule, self.dev = schedule, dev_sample(dev)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        model, schedule, progress = self.model, self.schedule, self.schedule.progress
+        best_step = progress.best_step or progress.step
+        if schedule.is_chief and progress.tuned_step != best_step:
+            trained_pairs = progress.step * model.training_config.batch_size
+            deadline = schedule.deadline - schedule.calibration_seconds
+            model.decoding = tuned_decoding(model, self.dev, model.given, trained_pairs, deadline)
+        progress.tuned_step = best_step
 
 
 def tuned_decoding(
     model: PointerGenerator,
     dev: Sequence[tuple[str, str]],
-    target_lengths: np.ndarray,
     fixed: Collection[str],
     trained_pairs: int,
     deadline: float,
@@ -34,15 +61,20 @@ def tuned_decoding(
     `max_length` stays, since a lower one would cut summaries off in mid-sentence.
     """
     count = min(len(dev), trained_pairs // TRAINED_PAIRS_PER_TEXT)
-    lengths = np.quantile(target_lengths, LENGTH_QUANTILES, method="lower").clip(1, model.decoding.max_length)
-    ladders = {
+    if count < FEWEST_TEXTS:
+        return model.decoding
+    targets = model.reader.tokenizer(text_array([target for _, target in dev]), model.config.max_target_length)
+    lengths = np.quantile(targets.words.row_lengths(), LENGTH_QUANTILES, method="lower").clip(
+        1, model.decoding.max_length
+    )
+    candidates = {
         "length_penalty": LENGTH_PENALTIES,
         "omission_penalty": OMISSION_PENALTIES if model.config.content_selection else (),
         "min_length": lengths.tolist(),
         "no_repeat_ngram": BLOCKED_NGRAMS,
     }
-    ladders = {name: ladder for name, ladder in ladders.items() if name not in fixed}
-    if count < FEWEST_TEXTS or not ladders:
+    candidates = {name: values_to_try for name, values_to_try in candidates.items() if name not in fixed}
+    if not candidates:
         return model.decoding
     sample = [dev[index * len(dev) // count] for index in range(count)]
     sources, references = [source for source, _ in sample], [[target] for _, target in sample]
@@ -60,27 +92,27 @@ def tuned_decoding(
         finally:
             latest_seconds = time.monotonic() - began
 
-    return model.decoding.replace(**climb(scores, model.decoding.model_dump(include=set(ladders)), ladders))
+    return model.decoding.replace(**climb(scores, model.decoding.model_dump(include=set(candidates)), candidates))
 
 
-def climb(scores: Callable[[Values], np.ndarray], start: Values, ladders: Mapping[str, Sequence[Any]]) -> Values:
-    """Moves each value in turn up its ladder, else down it, while that improves the scores, [texts, kinds]."""
+def climb(scores: Callable[[Values], np.ndarray], start: Values, candidates: Mapping[str, Sequence[Any]]) -> Values:
+    """Raises each value in turn, or else lowers it, while that improves the scores, [texts, kinds]."""
     best, best_scores = start, scores(start)
-    for name, ladder in ladders.items():
-        above = sorted({rung for rung in ladder if rung > start[name]})
-        below = sorted({rung for rung in ladder if rung < start[name]}, reverse=True)
-        for rungs in (above, below):
-            for rung in rungs:
-                tried = scores(best | {name: rung})
+    for name, values_to_try in candidates.items():
+        above = sorted({value for value in values_to_try if value > start[name]})
+        below = sorted({value for value in values_to_try if value < start[name]}, reverse=True)
+        for direction in (above, below):
+            for value in direction:
+                tried = scores(best | {name: value})
                 if not _improves(tried - best_scores):
                     break
-                best, best_scores = best | {name: rung}, tried
+                best, best_scores = best | {name: value}, tried
             if best[name] != start[name]:
                 break
     return best
 
 
 def _improves(gains: np.ndarray) -> bool:
-    """The mean rises beyond chance, and no kind falls: a heap of the right words gains ROUGE-1 and loses ROUGE-2."""
+    """The mean must rise by more than chance, and no kind may fall, since a jumble of the right words gains ROUGE-1."""
     by_text = gains.mean(1)
     return bool(by_text.mean() > by_text.std() / np.sqrt(len(by_text)) and gains.mean(0).min() >= 0)

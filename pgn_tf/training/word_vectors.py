@@ -27,10 +27,10 @@ def load_word_vectors(model: PointerGenerator, path: Path) -> int:
     size = vector_size(path)
     if size != model.config.embedding_size:
         raise InputError(f"{path} has vectors of {size} numbers, but embedding_size is {model.config.embedding_size}.")
-    embeddings, tokenizer = model.network.embeddings.numpy(), model.pipeline().tokenizer
+    embeddings, tokenizer = model.network.embeddings.numpy(), model.reader.tokenizer
     seen, lines = {UNKNOWN}, _lines(path)
     while chunk := list(islice(lines, CHUNK_LINES)):
-        rows = [(number, line.rsplit(" ", size)) for number, line in chunk]  # some GloVe words hold a space
+        rows = [(number, line.rsplit(" ", size)) for number, line in chunk]  # Some GloVe words hold a space.
         words = tokenizer.fold(tf.constant(text_array([fields[0] for _, fields in rows])))
         for index, (number, fields) in zip(model.vocabulary.table.lookup(words).numpy(), rows, strict=True):
             if index not in seen:
@@ -44,7 +44,8 @@ def load_word_vectors(model: PointerGenerator, path: Path) -> int:
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(read_lines(path), 1):
-        is_header = number == 1 and len(line.split()) == 2 and all(map(str.isdigit, line.split()))  # word2vec's
+        # A word2vec file starts with its two sizes.
+        is_header = number == 1 and len(line.split()) == 2 and all(map(str.isdigit, line.split()))
         if line.strip() and not is_header:
             yield number, line.replace("\t", " ").rstrip()
 

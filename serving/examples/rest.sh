@@ -1,5 +1,6 @@
 #!/bin/sh
-# Calls TensorFlow Serving's REST port. `pgn-tf serve` has none.
+# Calls the REST port of TensorFlow Serving, or of `pgn-tf serve --rest-port 8501`.
+# usage: rest.sh [http://HOST:PORT/v1/models/NAME]
 set -eu
 url="${1:-http://localhost:8501/v1/models/pgn}:predict"
 
@@ -7,6 +8,7 @@ url="${1:-http://localhost:8501/v1/models/pgn}:predict"
 curl --silent --show-error --fail-with-body "$url" --data '{
   "instances": [{"text": "Mira Okafor was hired by Velotrix to run its office in Tartu."}]
 }'
+echo
 
 # Three summaries. REST needs every option: -1 and "" mean the model's own.
 curl --silent --show-error --fail-with-body "$url" --data '{
@@ -17,3 +19,4 @@ curl --silent --show-error --fail-with-body "$url" --data '{
     "coverage_penalty": -1.0, "omission_penalty": -1.0, "no_repeat_ngram": -1, "banned_words": "", "prefix": ""
   }]
 }'
+echo

@@ -22,7 +22,8 @@ def test_a_mixtures_candidates_hold_the_exact_best_tokens_that_are_not_banned(si
     np.put_along_axis(dense, banned, 0, 2)
 
     flat = [tf.constant(values.reshape(6, -1), tf.float32) for values in (logits, gate, attention)]
-    mixture = Mixture(flat[0], flat[1][:, 0], flat[2], SourceIndex.of(tf.constant(source), size))
+    index = SourceIndex.of(tf.constant(source), size)
+    mixture = Mixture(flat[0], flat[1][:, 0], flat[2], index, index.ids[:, None] != PAD)
     log_probs, tokens = map(np.asarray, mixture.candidates(tf.constant(4), tf.constant(banned)))
     best = np.argsort(-log_probs)[..., :4]
     assert np.take_along_axis(tokens, best, 2).tolist() == np.argsort(-dense)[..., :4].tolist()

@@ -5,9 +5,11 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from pgn_tf import ModelConfig
+from pgn_tf.decoding.stepper import SourceArrays
 from pgn_tf.modeling.network import Network, drop_words
 from pgn_tf.see2017.preset import PRESET
 from pgn_tf.text.vocabulary import END
+from tests.decoding.search.scripted import as_options
 from tests.reference import Reference
 from tests.tiny import SYSTEMS, batch_of, examples, tiny_model
 
@@ -44,13 +46,12 @@ def test_the_distribution_that_search_sees_matches_the_reference_and_sums_to_one
     def force(step, state, *_):
         tokens = np.pad(batch["target"], [(0, 0), (1, 0)], constant_values=2)
         for t in range(batch["target"].shape[1]):
-            result = step(tf.constant(tokens[:, t : t + 1]), state)
+            result = step(tf.constant(tokens[:, t : t + 1]), state, t)
             state = result.state
             yield result.distribution
 
-    distributions = list(
-        model.pipeline().search_ids(force, tf.constant(batch["source"]), batch["features"], None, None)
-    )
+    source, options = SourceArrays(tf.constant(batch["source"]), batch["features"]), as_options([{}] * len(pairs))
+    distributions = list(model.pipeline().search_ids(force, source, options, None)[0])
     for row, (source, target) in enumerate(pairs):
         for distribution, (p, *_) in zip(distributions, Reference(model).steps(source, target), strict=False):
             everything = tf.broadcast_to(tf.range(len(p)), [len(pairs), 1, len(p)])

@@ -15,7 +15,7 @@ def test_the_vocabulary_learns_spelling_and_spacing_and_puts_summary_words_first
     pairs = [("python and more and more", "The Python (new), the end"), ("and PYTHON", "A Python")]
     vocabulary = make_plan(pairs, {}).vocabulary
     assert vocabulary.sentence_case
-    assert vocabulary.entries[0] == Entry("python", "Python")
+    assert vocabulary.entries[0] == Entry("python", "Python", is_name=True)
     assert {Entry("(", "(", False, True), Entry(",", ",", True, False), Entry("the", "the")} <= set(vocabulary.entries)
     assert [entry.word for entry in vocabulary.entries[-2:]] == ["and", "more"]
 

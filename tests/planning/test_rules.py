@@ -30,6 +30,15 @@ def test_only_a_large_corpus_with_time_for_it_gets_a_wider_model_and_a_lower_rat
     assert wide["dropout"] < usual["dropout"]
 
 
+def test_an_ordinary_corpus_gets_the_fields_own_defaults():
+    settings, defaults = chosen(20_000), rules.MODEL.model_dump() | rules.TRAINING.model_dump() | dict(rules.DECODING)
+    measured = {"max_source_length", "max_target_length", "vocabulary_size", "generator_size", "min_length"}
+    assert {name for name, value in settings.items() if value != defaults[name]} == measured | {
+        "coverage",
+        "batch_size",
+    }
+
+
 def test_the_rules_follow_what_is_given():
     plain = chosen(1000, {"pointer": False, "optimizer": "adagrad"})
     assert not any(plain[name] for name in ("follow_copies", "content_selection", "omission_penalty", "weight_decay"))

@@ -32,7 +32,7 @@ def test_splitting(text, expected):
 
 
 def test_words_are_normalized_and_case_folded():
-    assert rows(tokenize(["ＧＰＵ Straße cafe\u0301，"]).words) == [["gpu", "strasse", "café", ","]]
+    assert rows(tokenize(["ＧＰＵ Straße cafe\u0301，"]).words) == [["gpu", "strasse", "cafe\u0301", ","]]
 
 
 def test_whitespace_splitting_keeps_tokens_whole():
@@ -74,5 +74,10 @@ def test_ids_of_known_copy_only_and_unknown_words():
 
 
 def test_a_vocabulary_survives_its_config():
-    entries = (Entry("(", "(", joins_right=True), Entry("", "\u00ad"), Entry(" \u0308", "¨", True), Entry("中", "中"))
+    entries = (
+        Entry("(", "(", joins_right=True),
+        Entry("", "\u00ad"),
+        Entry(" \u0308", "¨", True),
+        Entry("中", "中", is_name=True),
+    )
     assert Vocabulary.from_config(Vocabulary(entries).get_config()).entries == entries

@@ -49,12 +49,12 @@ def beam_search(step_function: StepFunction, state: Any, options: Options, sizes
     batch, beam = tf.shape(options.beam_size)[0], tf.range(sizes.beams)
     first_beam = tf.range(batch)[:, None] * sizes.beams
     in_use = beam < options.beam_size[:, None]
-    leads = Blocker.leads(options, sizes.steps)
+    thresholds = Blocker.thresholds(options, sizes.steps)
     largest_divisor = length_divisor(options.max_length, options.length_penalty)[:, None]
 
     def advance(length: tf.Tensor, live: Live, ended: Ended, history: History, _: tf.Tensor) -> Any:
-        step = step_function(live.tokens, live.state)
-        allowed = choices(step.distribution, sizes.beams, live.blocker.banned(leads), options, length)
+        step = step_function(live.tokens, live.state, length)
+        allowed = choices(step, sizes.beams, live.blocker.banned(thresholds), options, length)
         divisor = length_divisor(length, options.length_penalty)[:, None]
         coverage = tf.reshape(step.coverage, [batch, sizes.beams, -1])
         cost = least_later_cost = coverage_cost(coverage, options.coverage_penalty)

@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf.decoding.search.step import IMPOSSIBLE, Distribution, Options
+from pgn_tf.decoding.search.step import IMPOSSIBLE, Options, Step
 from pgn_tf.text.vocabulary import END, PAD, START, UNKNOWN
 
-NEVER = 2**30  # a lead that no hypothesis can match
+NEVER = 2**30  # a count of tokens that no hypothesis reaches
 NOT_WORDS = (UNKNOWN, PAD, START, END)
 
 
 class Blocker(NamedTuple):
-    """Bans phrases and repeats by one mechanism. Both fields are [batch, beams, places].
+    """Bans given phrases and repeated n-grams, which are phrases that the hypothesis has written.
+
+    Both fields are [batch, beams, places].
 
     `watched` is the banned phrases followed by the hypothesis so far. `matched[j]` counts the tokens before place j
-    that equal the hypothesis's latest ones. The token at j is banned once that count reaches the place's lead.
+    that equal the hypothesis's latest ones. The token at j is banned once that count reaches j's threshold.
     """
 
     watched: tf.Tensor
@@ -28,15 +30,15 @@ class Blocker(NamedTuple):
         return cls(watched, tf.zeros_like(watched))
 
     @staticmethod
-    def leads(options: Options, steps: tf.Tensor) -> tf.Tensor:
-        """[batch, 1, places]. An n-gram cannot start before the hypothesis does."""
-        lead = options.no_repeat_ngram[:, None] - 1
-        repeats = tf.where((lead >= 0) & (tf.range(steps) >= lead), lead, NEVER)
-        return tf.concat([options.banned.lead, repeats], 1)[:, None]
+    def thresholds(options: Options, steps: tf.Tensor) -> tf.Tensor:
+        """[batch, 1, places]: how many tokens come before each place's own in its phrase or n-gram."""
+        before = options.no_repeat_ngram[:, None] - 1
+        repeats = tf.where((before >= 0) & (tf.range(steps) >= before), before, NEVER)
+        return tf.concat([options.banned.preceding, repeats], 1)[:, None]
 
-    def banned(self, leads: tf.Tensor) -> tf.Tensor:
+    def banned(self, thresholds: tf.Tensor) -> tf.Tensor:
         """The tokens that cannot come next; PAD in the other places."""
-        return tf.where(self.matched >= leads, self.watched, PAD)
+        return tf.where(self.matched >= thresholds, self.watched, PAD)
 
     def extend(self, tokens: tf.Tensor, steps_left: tf.Tensor) -> Blocker:
         """After `tokens`, [batch, beams]. `steps_left` counts this step too."""
@@ -54,30 +56,29 @@ class Choices(NamedTuple):
     end_log_prob: tf.Tensor  # [batch, beams]; IMPOSSIBLE where it is too early to end
 
 
-def may_end(options: Options, length: tf.Tensor) -> tf.Tensor:
-    return length >= tf.maximum(options.min_length, options.prefix_length)
+def choices(step: Step, count: tf.Tensor | None, banned: tf.Tensor, options: Options, length: tf.Tensor) -> Choices:
+    """The allowed tokens after `length` others, the `count` likeliest among them. A forced token overrides any ban."""
+    zeros = tf.zeros_like(banned[:, :, :1])
+    log_probs, tokens = step.distribution.candidates(count, tf.concat([zeros + NOT_WORDS, banned], 2))
 
+    from_prefix = tf.gather(options.prefix, tf.minimum(length, tf.shape(options.prefix)[1] - 1), axis=1)
+    from_step = zeros + PAD if step.forced is None else tf.expand_dims(step.forced, 2)
+    forced = tf.where(_by_text(length < options.prefix_length), _by_text(from_prefix), from_step)
+    forced_log_prob, end_log_prob = tf.split(step.distribution.log_prob(tf.concat([forced, zeros + END], 2)), 2, 2)
 
-def forced_token(options: Options, length: tf.Tensor) -> tf.Tensor:
-    return tf.gather(options.prefix, tf.minimum(length, tf.shape(options.prefix)[1] - 1), axis=1)
-
-
-def choices(
-    distribution: Distribution, count: tf.Tensor | None, banned: tf.Tensor, options: Options, length: tf.Tensor
-) -> Choices:
-    """The allowed tokens after `length` others, the `count` likeliest among them. A prefix overrides any ban."""
-    everywhere = tf.zeros_like(banned[:, :, :1])
-    log_probs, tokens = distribution.candidates(count, tf.concat([everywhere + NOT_WORDS, banned], 2))
-    forced = everywhere + forced_token(options, length)[:, None, None]
-    forced_log_prob, end_log_prob = tf.split(distribution.log_prob(tf.concat([forced, everywhere + END], 2)), 2, 2)
-
-    def only_if(allowed: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        return tf.where(allowed[:, None, None], values, IMPOSSIBLE)
-
-    in_prefix = length < options.prefix_length
-    free = ~in_prefix & (length < options.max_length)
-    return Choices(
-        log_probs=tf.concat([only_if(in_prefix, forced_log_prob), only_if(free, log_probs)], 2),
-        tokens=tf.concat([forced, tokens], 2),
-        end_log_prob=tf.squeeze(only_if(may_end(options, length), end_log_prob), 2),
+    is_free = forced == PAD
+    may_go_on, may_end = (
+        is_free & _by_text(length < options.max_length),
+        is_free & _by_text(length >= options.min_length),
     )
+    return Choices(
+        log_probs=tf.concat(
+            [tf.where(is_free, IMPOSSIBLE, forced_log_prob), tf.where(may_go_on, log_probs, IMPOSSIBLE)], 2
+        ),
+        tokens=tf.concat([forced, tokens], 2),
+        end_log_prob=tf.squeeze(tf.where(may_end, end_log_prob, IMPOSSIBLE), 2),
+    )
+
+
+def _by_text(values: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(values, [-1, 1, 1])

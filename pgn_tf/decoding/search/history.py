@@ -1,4 +1,4 @@
-"""The record of a search, from which its winners are traced back."""
+"""The backpointers of a search and what each step saw, from which the best hypotheses are traced back."""
 
 from typing import NamedTuple
 
@@ -15,18 +15,20 @@ class History(NamedTuple):
     log_probs: tf.TensorArray  # [batch, beams]
     gates: tf.TensorArray  # [batch * beams], by parent
     attention: tf.TensorArray  # [batch * beams, source], by parent
+    positions: tf.TensorArray  # [batch, beams]: of the tokens of the step before
 
     @classmethod
     def start(cls, steps: tf.Tensor) -> History:
-        return cls(*(tf.TensorArray(dtype, steps) for dtype in (tf.int32, tf.int32, *[tf.float32] * 3)))
+        return cls(*(tf.TensorArray(dtype, steps) for dtype in (tf.int32, tf.int32, *[tf.float32] * 3, tf.int32)))
 
     def write(self, t: tf.Tensor, parents: tf.Tensor, tokens: tf.Tensor, log_probs: tf.Tensor, step: Step) -> History:
-        values = (parents, tokens, log_probs, step.gate, step.attention)
+        position = tf.zeros_like(tokens) - 1 if step.position is None else step.position
+        values = (parents, tokens, log_probs, step.gate, step.attention, position)
         return History(*(array.write(t, value) for array, value in zip(self, values, strict=True)))
 
     def trace(self, found: tf.Tensor, scores: tf.Tensor, lengths: tf.Tensor, beams: tf.Tensor) -> Hypotheses:
         """The hypotheses that ended in `beams` after `lengths` tokens. All four are [batch, n]."""
-        parents, tokens, log_probs, gates, attention = (array.stack() for array in self)
+        parents, tokens, log_probs, gates, attention, positions = (array.stack() for array in self)
         steps, batch, width = tf.unstack(tf.shape(parents), 3)
 
         def back(t: tf.Tensor, beam: tf.Tensor, path: tf.TensorArray) -> tuple[tf.Tensor, tf.Tensor, tf.TensorArray]:
@@ -47,4 +49,5 @@ class History(NamedTuple):
             log_probs=tf.gather(tf.reshape(log_probs, [-1]), own),
             gates=tf.gather(tf.reshape(gates, [-1]), parent),
             attention=tf.gather(tf.reshape(attention, [steps * batch * width, -1]), parent),
+            positions=tf.gather(tf.reshape(tf.roll(positions, -1, 0), [-1]), own),
         )

@@ -4,8 +4,8 @@ import tensorflow as tf
 
 from pgn_tf.decoding.search.step import Overlap
 
-TOKENS_PER_SELECTED_WORD = 1.5  # a reference also has repeats, and words of its own
-UNMATCHED_F1 = 0.25  # what a missing bracket counts as
+TOKENS_PER_SELECTED_WORD = 1.5  # A reference also has repeats, and words that its source lacks.
+UNMATCHED_F1 = 0.25  # An unmatched bracket costs as much as this much F1.
 
 
 def length_divisor(length: tf.Tensor, penalty: tf.Tensor) -> tf.Tensor:
@@ -22,7 +22,7 @@ def coverage_cost(coverage: tf.Tensor, penalty: tf.Tensor) -> tf.Tensor:
 
 
 def omission_cost(overlap: Overlap, length: tf.Tensor, penalty: tf.Tensor) -> tf.Tensor:
-    """What is taken off `length` tokens for the F1 that they are expected to lack: [batch, beams]."""
+    """The penalty times (1 - the F1 that a hypothesis of `length` tokens can expect): [batch, beams]."""
     both_lengths = tf.cast(length, tf.float32) + TOKENS_PER_SELECTED_WORD * overlap.most
     return penalty[:, None] * (1 - tf.math.divide_no_nan(2 * overlap.hits, both_lengths))
 

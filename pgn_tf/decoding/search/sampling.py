@@ -27,7 +27,8 @@ def draw(weights: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
 def draw_top_p(weights: tf.Tensor, p: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
     """As `draw`, among the fewest largest weights that hold the share p of each row.
 
-    Sorting would cost more than the model's step. A draw that falls outside them is made again among larger weights.
+    Sorting the weights would take longer than the model's step. So we draw from all of them and, if the draw
+    falls outside that share, draw again among the weights that are larger than it.
     """
     needed = tf.maximum(p * tf.reduce_sum(weights, 1), np.finfo(np.float32).tiny)
 
@@ -56,12 +57,12 @@ def sample(
 ) -> Hypotheses:
     """One summary for each text. Scores are the model's own, before temperature and truncation."""
     zeros = tf.zeros_like(options.max_length)[:, None]
-    leads = Blocker.leads(options, sizes.steps)
+    thresholds = Blocker.thresholds(options, sizes.steps)
 
     def advance(t: tf.Tensor, tokens: tf.Tensor, state: Any, blocker: Blocker, *rest: Any) -> Any:
         scores, lengths, history, _ = rest
-        step = step_function(tokens, state)
-        allowed = choices(step.distribution, None, blocker.banned(leads), options, t)
+        step = step_function(tokens, state, t)
+        allowed = choices(step, None, blocker.banned(thresholds), options, t)
         log_probs = tf.concat([allowed.end_log_prob, allowed.log_probs[:, 0]], 1)
         top = tf.maximum(tf.reduce_max(log_probs, 1, keepdims=True), tf.float32.min)
         weights = tf.exp((log_probs - top) / temperature)

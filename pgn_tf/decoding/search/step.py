@@ -26,7 +26,7 @@ class Overlap(NamedTuple):
     """Expected numbers of source words that are in the reference."""
 
     hits: tf.Tensor  # [batch, beams]: among a hypothesis's tokens, each word counted once
-    most: tf.Tensor  # [batch, 1]: in all
+    most: tf.Tensor  # [batch, 1]: among all the source's words
 
 
 class Step(NamedTuple):
@@ -37,16 +37,19 @@ class Step(NamedTuple):
     gate: tf.Tensor  # [batch * beams]
     overlap: Overlap | None = None  # of the tokens before this step's, where the model can tell
     unmatched: tf.Tensor | None = None  # [batch * beams]: those tokens have a bracket without its partner
+    forced: tf.Tensor | None = None  # [batch, beams]: the only token that may come now, or PAD for a free choice
+    position: tf.Tensor | None = None  # [batch, beams]: where in the source the previous token was taken from
 
 
-StepFunction = Callable[[tf.Tensor, Any], Step]  # from the previous tokens, [batch, beams], and the state
+# It takes the latest tokens, [batch, beams], the state, and how many tokens have been written.
+StepFunction = Callable[[tf.Tensor, Any, tf.Tensor], Step]
 
 
 class Phrases(NamedTuple):
     """Token sequences that must not appear, end to end in each row. Both are [batch, n]."""
 
     tokens: tf.Tensor
-    lead: tf.Tensor  # for a phrase's last token, how many come before it; NEVER for the others
+    preceding: tf.Tensor  # for a phrase's last token, how many come before it; NEVER for the others
 
 
 class Options(NamedTuple):
@@ -87,10 +90,11 @@ class Hypotheses(NamedTuple):
     log_probs: tf.Tensor  # [batch, n, steps]
     gates: tf.Tensor  # [batch, n, steps]
     attention: tf.Tensor  # [batch, n, steps, source]
+    positions: tf.Tensor  # [batch, n, steps]: each token's `Step.position`, or -1
 
 
 def run_while_last(body: Callable[..., Any], start: tuple[Any, ...], steps: tf.Tensor) -> tuple[Any, ...]:
-    """`values = body(*values)` while the last of the values is true. Only their ranks need be static."""
+    """Repeats `values = body(*values)` while the last value is true. Shapes may change, but ranks may not."""
     start = tf.nest.map_structure(lambda v: v if isinstance(v, tf.TensorArray) else tf.convert_to_tensor(v), start)
 
     def invariant(value: Any) -> tf.TensorShape:

@@ -34,8 +34,12 @@ spec:
             - --enable_batching
             - --batching_parameters_file=/config/batching.config
             - --monitoring_config_file=/config/monitoring.config
-            # A Service balances connections, not calls. Without this, new replicas would get no old clients.
-            - --grpc_channel_arguments=grpc.max_connection_age_ms=60000
+            # Each call holds a thread while it waits for its batch. The default of 4 for each CPU would never fill one.
+            - --grpc_max_threads=256
+            - --rest_api_num_threads=256
+            # A Service balances connections, not calls, so clients must reconnect for new replicas to get any.
+            # The second setting lets pgn_tf.Client ping while it waits for a long call.
+            - --grpc_channel_arguments=grpc.max_connection_age_ms=60000,grpc.http2.min_ping_interval_without_data_ms=5000
           ports:
             - name: grpc
               containerPort: 8500
@@ -49,16 +53,16 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 60
+          # After the start, probes only connect. An HTTP probe would wait behind the calls of a busy server, and
+          # taking that server away would overload the others.
           readinessProbe:
-            httpGet:
-              path: /v1/models/pgn/metadata
-              port: rest
-            timeoutSeconds: 5
+            tcpSocket:
+              port: grpc
           livenessProbe:
             tcpSocket:
               port: grpc
           lifecycle:
-            preStop: # time to leave the Service and finish the calls in hand
+            preStop: # This gives the pod time to leave the Service and finish its calls.
               exec:
                 command: [sleep, "15"]
           resources:

@@ -10,11 +10,16 @@ patches:
       metadata:
         name: pgn
       spec:
+        # An old pod stops before its replacement starts, so a rollout needs no spare card.
+        strategy:
+          rollingUpdate:
+            maxSurge: 0
+            maxUnavailable: 1
         template:
           spec:
             containers:
               - name: serving
-                image: tensorflow/serving:2.20.0-gpu
+                image: tensorflow/serving:2.19.1-gpu # We know of no GPU image of 2.20.0.
                 resources:
                   limits:
                     nvidia.com/gpu: 1

@@ -45,7 +45,7 @@ class Table:
         return tf.where(tf.reduce_any(tokens[..., None] == banned[:, :, None], 3), IMPOSSIBLE, self.log_probs), tokens
 
 
-def step(tokens, state):
+def step(tokens, state, length):
     code = next_state(state[0], tf.reshape(tokens, [-1]))
     attention = tf.gather(ATTENTION, code)
     table = Table(tf.gather(LOG_PROBS, tf.reshape(code, tf.shape(tokens))))

@@ -1,0 +1,95 @@
+"""Keeping a search to what its source says.
+
+Each token that a hypothesis copies is tied to one source position. If a unit starts there, the rest of the unit is
+forced. A word that the source has only inside units cannot be chosen, and attention on a negated word counts for
+its negation until that has been written.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from pgn_tf.decoding.mixture import SourceIndex
+from pgn_tf.decoding.search.constraints import NEVER
+from pgn_tf.text.matching import PlainText, from_next, latest
+from pgn_tf.text.patterns import FUNCTION_WORD
+from pgn_tf.text.reader import Source
+from pgn_tf.text.units import Units
+from pgn_tf.text.vocabulary import PAD
+
+NONE = -1
+# These say nothing alone, so they can be written anywhere even if the source has them only inside a unit.
+NEUTRAL_TOKEN = rf"(?i:{FUNCTION_WORD})|[^\pL\pN\p{{Sc}}%@]+"
+
+
+class Cursor(NamedTuple):
+    """Where each hypothesis stands in its source: [batch, beams]."""
+
+    position: tf.Tensor  # of its latest token, or NONE
+    forced: tf.Tensor  # the token that must come next, or PAD
+    negation: tf.Tensor  # where the latest negation that it wrote starts, or NEVER
+
+
+def neutral_tokens(source: Source) -> tf.Tensor:
+    return PlainText.of(source.tokens).tokens_like(NEUTRAL_TOKEN)
+
+
+class Safeguards:
+    """The tables for one search. Building them once keeps a step down to a few look-ups."""
+
+    def __init__(
+        self, ids: tf.Tensor, units: Units, neutral: tf.Tensor, unusable: tf.Tensor, index: SourceIndex
+    ) -> None:
+        """All are [batch, source]. No unit is begun that would force a token that is `unusable`."""
+        batch, width = tf.unstack(tf.shape(ids))
+        self.columns = columns = tf.range(width)
+        self.width = width
+
+        # How many tokens a copy commits to if it begins at each position.
+        last = columns + units.length - 1
+        is_cut = last >= tf.math.count_nonzero(ids != PAD, 1, keepdims=True, dtype=tf.int32)
+        is_spoiled = tf.gather(latest(unusable), tf.minimum(last, width - 1), batch_dims=1) > columns
+        needs = tf.where(units.inner | is_cut | is_spoiled, NEVER, units.length)
+        self.needs = needs[:, None]
+
+        # By position plus one, so that NONE has a row: the token that is forced next, and the negation that starts.
+        forced = tf.where(units.length > 1, from_next(ids), PAD)
+        starts_negation = units.negation == columns
+        self.forced = tf.pad(forced, [[0, 0], [1, 0]], constant_values=PAD)
+        self.starts_negation = tf.pad(starts_negation, [[0, 0], [1, 0]])
+
+        # The same for each word, by its best occurrence: outside any negation, and inside the first that has it.
+        is_negated = (units.negation >= 0) & ~starts_negation
+        word_needs = tf.where(neutral, 1, needs)
+        free = index.least(tf.where(is_negated & ~neutral, NEVER, word_needs))
+        self.word_needs, self.negated_word_needs = free[:, None], index.least(word_needs)[:, None]
+        self.word_negation = index.least(tf.where(is_negated, units.negation, NEVER - 1))[:, None]
+
+        self.negation = units.negation[:, None]
+        self.credited = tf.where(is_negated, units.negation, columns)[:, None]
+        self.first_cursor = tf.tile([[NONE, PAD, NEVER]], [batch, 1])
+
+    def advance(
+        self, before: Cursor, tokens: tf.Tensor, attention: tf.Tensor, occurs: tf.Tensor, room: tf.Tensor
+    ) -> Cursor:
+        """After `tokens`, which were chosen with `attention`, [batch, beams, source], and leave `room` for more."""
+        weights = tf.where(occurs & (self.needs <= room + 1), attention, -2.0)
+        begun = tf.argmax(tf.pad(weights, [[0, 0], [0, 0], [1, 0]], constant_values=-1.0), 2, tf.int32) - 1
+        position = tf.where(tokens == before.forced, before.position + 1, begun)
+        row = position + 1
+        starts_negation = tf.gather(self.starts_negation, row, batch_dims=1)
+        return Cursor(
+            position, tf.gather(self.forced, row, batch_dims=1), tf.where(starts_negation, position, before.negation)
+        )
+
+    def redirect(self, attention: tf.Tensor, cursor: Cursor) -> tf.Tensor:
+        """Moves the attention, [batch * beams, source], from the words of each unwritten negation to its start."""
+        target = tf.where(self.negation == cursor.negation[..., None], self.columns, self.credited)
+        shape, size = tf.shape(attention), tf.size(attention)
+        row_starts = tf.range(0, size, self.width)[:, None]
+        return tf.reshape(tf.math.unsorted_segment_sum(attention, tf.reshape(target, shape) + row_starts, size), shape)
+
+    def may_begin(self, cursor: Cursor, room: tf.Tensor) -> tf.Tensor:
+        """Whether each word of `SourceIndex.ids` can come next: [batch, beams, source + 1]."""
+        is_licensed = self.word_negation == cursor.negation[..., None]
+        return tf.where(is_licensed, self.negated_word_needs, self.word_needs) <= room

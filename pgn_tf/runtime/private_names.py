@@ -1,0 +1,28 @@
+"""Every private name of Keras and TensorFlow that the package uses.
+
+They can change in any release, so requirements.txt allows only the minor releases that the tests have passed on.
+"""
+
+from typing import Any
+
+import keras
+from tensorflow.python.framework import op_def_registry
+
+
+class PrebuiltModel(keras.Model):
+    """A model that is built in its constructor. `fit` would build it again, which fails on several workers."""
+
+    def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+class StandardWeightDecay:
+    """Mixed into an optimizer, this replaces its own weight decay with the one that other Keras optimizers use."""
+
+    _apply_weight_decay = keras.optimizers.Optimizer._apply_weight_decay
+
+
+def is_stateful(op: str) -> bool:
+    """Whether TensorFlow has registered the op as having side effects."""
+    definition = op_def_registry.get(op)
+    return bool(definition and definition.is_stateful)
