@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from pgn_tf.training.trainer import train as train
     from pgn_tf.training.tuning import TuneSearch as TuneSearch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "CalibrateConfidence": "training.calibration",

@@ -1,10 +1,13 @@
+import math
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
 
 import pgn_tf
 from pgn_tf.synthetic import synthetic_pairs
+from pgn_tf.training.calibration import calibrate
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +16,15 @@ def shared_data():
     folder = Path(os.environ.get("PGN_TF_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("needs the real corpora: set PGN_TF_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The run, .keras file and export of the first release. Tests share them, and must not change them."""
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).parent / "storage" / "0.1.0.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
     return folder
 
 
@@ -33,4 +45,5 @@ def trained_model(pairs):
     model = pgn_tf.PointerGenerator.from_pairs(pairs, learning_rate=0.01, dropout=0.0, min_length=1, **sizes)
     model.compile()
     model.fit(model.dataset(pairs), epochs=6, verbose=0)
+    model.calibration = calibrate(model, synthetic_pairs(60, seed=2), deadline=math.inf)
     return model

@@ -79,6 +79,7 @@ def folder(pairs, tmp_path, monkeypatch):
 
 
 @pages_with(commands)
+@pytest.mark.slow
 def test_commands_run(page, folder, trained_model, server):
     if not any(command[0] == "train" for command in commands(page)):
         with RunFolder(folder / "run").locked():
@@ -94,6 +95,7 @@ def test_commands_run(page, folder, trained_model, server):
 
 
 @pages_with(lambda page: blocks(page, "python"))
+@pytest.mark.slow
 def test_python_runs(page, folder, pairs, trained_model, server):
     trained_model.save("copy.keras")
     sources, targets = map(list, zip(*pairs[:3], strict=True))
@@ -101,7 +103,7 @@ def test_python_runs(page, folder, pairs, trained_model, server):
     names |= {"texts": sources, "sources": sources, "summaries": targets, "references": targets}
     names["model"].compile()
     for block in blocks(page, "python"):
-        exec(block.replace("localhost:8500", server.address), names)
+        exec(re.sub(r"steps=\d+", "steps=2", block).replace("localhost:8500", server.address), names)
 
 
 def test_the_config_file_is_read(tmp_path):

@@ -49,3 +49,8 @@ def batch_of(pairs, spare=0):
 
     source, target = (pad(rows) for rows in zip(*pairs, strict=True))
     return {"source": source, "features": np.zeros_like(source), "target": target}
+
+
+def assert_same_weights(model, other):
+    for ours, theirs in zip(model.network.get_weights(), other.network.get_weights(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)

@@ -14,8 +14,8 @@ from benchmarks.common import workloads
 from benchmarks.gpu.program import SAMPLE_SIZE, Program, Seeded, sample
 from pgn_tf import PointerGenerator
 from pgn_tf.data.batching import Batch
-from pgn_tf.decoding.options import resolve
-from pgn_tf.decoding.pipeline import Tensors
+from pgn_tf.decoding.options import defaults_input, resolve
+from pgn_tf.decoding.pipeline import Tensors, source_arrays
 from pgn_tf.decoding.search.beam import beam_search
 from pgn_tf.decoding.search.step import Sizes
 from pgn_tf.interface import signatures
@@ -32,7 +32,7 @@ def dump(workload: workloads.Workload, folder: Path) -> None:
     pairs = workload.pairs(workload.batch)
     model = build_model(workload, pairs)
     dataset = model.dataset(pairs)
-    search_program(model, dataset.get_single_element()).save(folder / "search")
+    search_program(model, pairs).save(folder / "search")
     training_program(model, dataset).save(folder / "training")
     mib = sum(file.stat().st_size for file in folder.glob("*/*")) / 2**20
     print(f"{folder}: {mib:.1f} MiB, no host callbacks")
@@ -60,24 +60,19 @@ def training_program(model: PointerGenerator, dataset: tf.data.Dataset) -> Progr
     return record(model, step, dataset.get_single_element(), dataset.element_spec)
 
 
-def search_program(model: PointerGenerator, batch: Batch) -> Program:
-    pipeline, rows = model.pipeline(xla=True), len(batch["source"])
-    options = resolve(
-        tf.nest.map_structure(tf.constant, signatures.request("n_best", [""] * rows)),
-        pipeline.defaults,
-        pipeline.limits,
-        pipeline.tokenizer,
-        to_ids=lambda words: tf.zeros_like(words, tf.int32),  # there is no prefix, and no word is banned
-        empty=tf.zeros(rows, tf.bool),
-    ).options
+def search_program(model: PointerGenerator, pairs: list[tuple[str, str]]) -> Program:
+    pipeline, texts = model.pipeline(xla=True), [source for source, _ in pairs]
+    source = model.reader.read(texts, find_units=True)
+    request = signatures.request("n_best", texts) | defaults_input(model.decoding)
+    options = resolve(tf.nest.map_structure(tf.constant, request), pipeline.limits, model.reader, source).options
     sizes = [int(size) for size in Sizes.of(options)]
 
     def search(inputs: dict[str, Any]) -> Tensors:
         constants = Sizes(*map(tf.constant, sizes))
-        best = pipeline.search_ids(beam_search, inputs["source"], inputs["features"], inputs["options"], constants)
+        best, _ = pipeline.search_ids(beam_search, inputs["source"], inputs["options"], constants)
         return best._asdict()
 
-    inputs = {"source": batch["source"], "features": batch["features"], "options": options}
+    inputs = {"source": source_arrays(source), "options": options}
     any_size = tf.nest.map_structure(lambda value: tf.TensorSpec([None] * value.ndim, value.dtype), inputs)
     return record(model, search, inputs, any_size)  # traced as an export is
 

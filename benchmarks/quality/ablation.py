@@ -8,9 +8,6 @@ from statistics import median
 from typing import Any
 
 import pgn_tf
-from pgn_tf.config import RunOptions
-from pgn_tf.storage.run_folder import Progress
-from pgn_tf.training.schedule import Schedule
 
 SYSTEMS: dict[str, dict[str, Any]] = {
     "attention only": {"pointer": False, "coverage": False},
@@ -24,14 +21,11 @@ def row(name: str, pairs: list[Any], dev: list[Any], steps: int, settings: dict[
 
     model = pgn_tf.PointerGenerator.from_pairs(pairs, steps=steps, no_repeat_ngram=0, **settings)
     model.compile()
-    schedule, clock = Schedule(model.training_config, RunOptions(steps=steps)), []
-
-    def begin_step(step: int, logs: Any) -> None:
-        model.optimizer.learning_rate = schedule.rate(Progress(step=step))
-        clock.append(time.perf_counter())
-
-    callback = keras.callbacks.LambdaCallback(on_train_batch_begin=begin_step)
-    model.fit(model.dataset(pairs).repeat(), steps_per_epoch=steps, callbacks=[callback], verbose=0)
+    clock: list[float] = []
+    timer = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda *_: clock.append(time.perf_counter()))
+    model.fit(
+        model.dataset(pairs).repeat(), steps_per_epoch=steps, callbacks=[pgn_tf.Schedule(steps), timer], verbose=0
+    )
     sources, references = zip(*dev, strict=True)
     found = pgn_tf.evaluate(model.summarize(sources), references, sources, is_known=model.words.__contains__)
     cells = [

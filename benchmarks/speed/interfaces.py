@@ -58,7 +58,9 @@ def main(where: str, data: str, scratch: Path) -> None:
             by_count(f"{name}.summarize", lambda some, it=summarizer: it.summarize(sources(some)), pairs)
         once["a text of 50 MB over gRPC"] = seconds(partial(client.summarize, ["word " * 10**7]), 3)
         largest = {"n_best": 16, "min_length": 256, "no_repeat_ngram": 0}
-        once["16 summaries of 256 tokens over gRPC"] = seconds(partial(client.summarize, first, **largest), 3)
+        once["16 summaries of 256 tokens over gRPC"] = seconds(
+            partial(client.summarize, [" ".join(sources(pairs[:20]))], **largest), 3
+        )
 
     by_count("model.score", model.score, pairs)
     distinct = list(set(sources(pairs)))

@@ -25,12 +25,12 @@ def whole_command(data: Path) -> str:
 
 
 def stages(data: Path) -> str:
-    from pgn_tf.data.batching import Examples  # not sooner: a child process would count TensorFlow's memory as its own
+    from pgn_tf.data.batching import Examples  # Any sooner, a child would count TensorFlow's memory too.
 
     pairs, megabytes, times = pgn_tf.read_pairs(data), data.stat().st_size / 1e6, [time.perf_counter()]
     model = pgn_tf.PointerGenerator.from_pairs(pairs)
     times.append(time.perf_counter())
-    examples = Examples(pairs, model.vocabulary, model.config)
+    examples = Examples(pairs, model.reader)
     times.append(time.perf_counter())
     batches = sum(1 for _ in examples.epochs(model.training_config.batch_size, 0))
     vocabulary, ids, epoch = (end - start for start, end in zip(times, [*times[1:], time.perf_counter()], strict=True))

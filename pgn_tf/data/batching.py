@@ -103,7 +103,7 @@ class Examples:
         return self._batches(tf.data.Dataset.counter(first_step), batch_size, seed)
 
     def _order(self, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
-        """Random pools are sorted by source length, and small groups within them by target length."""
+        """Shuffled pools are sorted by source length, then in groups by target length, to save padding."""
 
         def sorted_parts(rows: np.ndarray, lengths: np.ndarray, batches: int) -> Iterable[np.ndarray]:
             rows = rows[np.argsort(lengths[rows], kind="stable")]

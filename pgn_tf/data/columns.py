@@ -120,7 +120,7 @@ def _add_usual(
     def among(usual: set[str]) -> list[str]:
         return [name for name in free if plain(name) in usual]
 
-    # Together these two outrank the rest. Alone, "source" may well hold the name of a newspaper.
+    # A file that has both "source" and "target" needs no other names. Alone, "source" may name a newspaper.
     if (sources or among({"source"})) and (targets or among({"target"})):
         return sources or among({"source"}), targets or among({"target"})
     if len(free) == len(names) == 1 and not request.need_target:

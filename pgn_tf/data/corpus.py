@@ -28,7 +28,7 @@ READERS: dict[Format, Callable[[Path, Request], Iterator[Row]]] = {
     "bin": texts.read_bin,
     "text": texts.read_text,
 }
-FILES_CHECKED_AT_ONCE = 100  # a folder of stories has 300,000
+FILES_CHECKED_AT_ONCE = 100  # Only the first are checked up front, since a folder of stories has 300,000.
 
 
 class Pair(NamedTuple):

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict
 
 from pgn_tf.decoding.search.step import Hypotheses
 from pgn_tf.modeling.losses import mean_over_steps
+from pgn_tf.text.detokenizer import Written
 from pgn_tf.text.reader import Source
 from pgn_tf.text.tokenizer import padded
 from pgn_tf.text.vocabulary import PAD
-from pgn_tf.text.detokenizer import Written
 
 RIDGE = 100.0  # In effect, this many made-up examples say that no sign matters.
 UNFAMILIAR_QUANTILE = 0.01
@@ -47,7 +47,8 @@ class Calibration(BaseModel):
             bias=rouge1.mean() - weights @ mean,
             lows=tuple(signs.min(0)),
             highs=tuple(signs.max(0)),
-            familiar=float(np.quantile(evidence.familiarity, UNFAMILIAR_QUANTILE)),
+            # A few dev texts without words must not make every text look familiar.
+            familiar=max(np.quantile(evidence.familiarity, UNFAMILIAR_QUANTILE), np.median(evidence.familiarity) / 2),
         )
 
     def confidence(self, evidence: Evidence) -> tf.Tensor:

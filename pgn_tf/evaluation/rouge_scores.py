@@ -15,7 +15,7 @@ from pgn_tf.evaluation.segments import HAN, sentences
 
 KINDS = ("rouge1", "rouge2", "rougeLsum")
 TERM = re.compile(f"[a-z0-9]+|[{HAN}]")  # ROUGE's own words, and the Han characters that it would drop
-GAP = "-"  # equal to no term
+GAP = "-"  # a placeholder that equals no term
 
 Reference = str | Sequence[str]  # a summary, or alternatives of which the best counts
 Terms = list[list[str]]  # the stemmed terms of each sentence

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Sequence
 from itertools import islice
 
+import numpy as np
+
+from pgn_tf.config import DecodingOptions
 from pgn_tf.errors import InputError
+from pgn_tf.interface.signatures import Arrays
 
 BATCH_SIZE = 64
 BATCH_CHARACTERS = 100_000  # Long texts go in smaller batches.
@@ -12,14 +16,17 @@ BATCH_CHARACTERS = 100_000  # Long texts go in smaller batches.
 MOST_SEARCH_STEPS = 100_000
 
 
-def texts_that_fit(beam_size: int, max_length: int) -> int:
-    """How many texts can be searched together with these options."""
-    if beam_size * max_length > MOST_SEARCH_STEPS:
-        raise InputError(
-            f"A beam of {beam_size:,} for {max_length:,} tokens is too large a search. "
-            f"beam_size times max_length can be at most {MOST_SEARCH_STEPS:,}."
-        )
-    return MOST_SEARCH_STEPS // (beam_size * max_length)
+def search_steps(options: Arrays, defaults: DecodingOptions) -> int:
+    """Beams times steps for one text, at the largest options in any row. One that is unset is the default."""
+    beams, length = (
+        max(int(np.max(options.get(name, 0), initial=0)) or getattr(defaults, name) for name in names)
+        for names in (("beam_size", "n_best"), ("min_length", "max_length"))
+    )
+    return beams * length
+
+
+def texts_that_fit(options: Arrays, defaults: DecodingOptions, batch_size: int = BATCH_SIZE) -> int:
+    return min(batch_size, max(1, MOST_SEARCH_STEPS // search_steps(options, defaults)))
 
 
 def in_batches[T](run: Callable[[list[int]], list[T]], lengths: Sequence[int], batch_size: int) -> list[T]:

@@ -7,11 +7,9 @@ from typing import Any, get_args
 from pgn_tf.config import DecodingOptions
 from pgn_tf.errors import InputError
 from pgn_tf.interface import signatures
-from pgn_tf.interface.batches import BATCH_SIZE, in_batches, texts_that_fit
+from pgn_tf.interface.batches import BATCH_SIZE, MOST_SEARCH_STEPS, in_batches, search_steps, texts_that_fit
 from pgn_tf.interface.results import PairScore, Result, Status
 from pgn_tf.interface.signatures import Arrays, Detail
-
-SEARCH_SIZES = ("beam_size", "n_best", "min_length", "max_length")
 
 
 class Summarizer:
@@ -73,8 +71,11 @@ class Summarizer:
         if least is not None and not (isinstance(least, int | float) and 0 <= least <= 1):
             raise InputError(f"Option min_confidence cannot be {least!r}: it must be between 0 and 1.")
         values, sources = signatures.option_values(options), checked_texts(texts)
-        size = {name: max(int(values[name]), 0) or getattr(self.decoding, name) for name in SEARCH_SIZES}
-        fitting = texts_that_fit(max(size["beam_size"], size["n_best"]), max(size["min_length"], size["max_length"]))
+        if (steps := search_steps(values, self.decoding)) > MOST_SEARCH_STEPS:
+            raise InputError(
+                f"This is too large a search: beam_size times max_length is {steps:,}, "
+                f"and can be at most {MOST_SEARCH_STEPS:,}."
+            )
 
         def run(rows: list[int]) -> list[Result]:
             batch = [sources[row] for row in rows]
@@ -82,7 +83,7 @@ class Summarizer:
             results = _checked_results(batch, answer(inputs, rows) if answer else self.run_signature(signature, inputs))
             return results if least is None else [_withheld_below(least, result) for result in results]
 
-        return in_batches(run, [len(source) for source in sources], min(batch_size, fitting))
+        return in_batches(run, [len(source) for source in sources], texts_that_fit(values, self.decoding, batch_size))
 
 
 def checked_texts(texts: Iterable[str]) -> list[str]:

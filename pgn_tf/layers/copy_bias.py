@@ -1,4 +1,4 @@
-"""What the attention learns from the tokens written so far, which the plain equations do not tell it."""
+"""A bias on the attention that depends on where the latest token was copied from."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,16 +6,18 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-EDGES = (-7, 1, 2, 5, 17)  # of the windows past a copied token: up to 7 behind, the next, 2 to 4 on, 5 to 16 on
-SCALE = 4.0  # lets the pulls grow as fast as the other energies do
+# Four windows, as distances from the token just copied: up to 7 back, the next token, 2 to 4 on, and 5 to 16 on.
+EDGES = (-7, 1, 2, 5, 17)
+SCALE = 4.0  # This lets the biases learn as fast as the attention's other terms.
 EPSILON = 1e-6
 
 
 class CopyBias(keras.layers.Layer):
-    """Energies, [rows, source]: one pull for each window around the token just copied, and one on written words.
+    """Adds to the attention's energies, [rows, source], in each window around the token just copied.
 
-    Each pull is a linear function of the decoder's state. The token's occurrences share the windows as they shared
-    the attention. At first only the next token is pulled, so that copied spans continue.
+    A fifth bias applies to the words that are already written. Each is a linear function of the decoder's state.
+    If the token occurs several times, each occurrence counts by the attention that it had. Training starts with a
+    bias on the next token only, so that a copied span tends to continue.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -27,11 +29,11 @@ class CopyBias(keras.layers.Layer):
 
     def call(self, query: tf.Tensor, attention: tf.Tensor, occurrences: tf.Tensor, written: tf.Tensor) -> tf.Tensor:
         kernel, bias = (tf.cast(weight, attention.dtype) for weight in (self.kernel, self.bias))
-        pulls = SCALE * (tf.cast(query, attention.dtype) @ kernel + bias)
+        biases = SCALE * (tf.cast(query, attention.dtype) @ kernel + bias)
 
         copied = tf.where(occurrences, attention, 0.0)
         shares = copied / (tf.reduce_sum(copied, 1, keepdims=True) + EPSILON)
         sums, source = tf.cumsum(tf.pad(shares, [[0, 0], [EDGES[-1], -EDGES[0]]]), 1), tf.shape(shares)[1]
         reached = tf.stack([tf.slice(sums, [0, EDGES[-1] - edge], [-1, source]) for edge in EDGES], 1)
         places = tf.concat([reached[:, :-1] - reached[:, 1:], tf.cast(written, shares.dtype)[:, None]], 1)
-        return tf.squeeze(pulls[:, None] @ places, 1)
+        return tf.squeeze(biases[:, None] @ places, 1)

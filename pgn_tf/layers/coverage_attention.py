@@ -46,7 +46,7 @@ class CoverageAttention(keras.layers.Layer):
     """
 
     def __init__(self, units: int, use_coverage: bool = True, **kwargs: Any) -> None:
-        super().__init__(**{"autocast": False, **kwargs})  # attention and coverage keep full precision
+        super().__init__(**{"autocast": False, **kwargs})  # Attention and coverage keep full precision.
         self.units = units
         self.use_coverage = use_coverage
         self.key_projection = keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy, name="keys")
@@ -96,8 +96,8 @@ class CoverageAttention(keras.layers.Layer):
         scores = tf.cast(scores, self.variable_dtype) if prior is None else tf.cast(scores, prior.dtype) + prior
         weights = tf.nn.softmax(tf.reshape(scores, [batch, -1, source]) + memory.bias)
         context = tf.reshape(tf.cast(weights, dtype) @ memory.values, [-1, memory.values.shape[2]])
-        # Two reshapes keep the gradient's sums apart. In one sum, TensorFlow starts with whichever buffer it can
-        # reuse at that moment, and equal seeds would not give equal weights.
+        # The weights are reshaped twice on purpose. With one reshape, TensorFlow would add their gradients in an
+        # order that depends on which buffer is free, and equal seeds would not give equal weights.
         covered = tf.cast(coverage, weights.dtype) + tf.reshape(weights, tf.shape(coverage))
         return context, tf.reshape(weights, tf.shape(coverage)), covered
 

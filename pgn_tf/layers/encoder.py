@@ -49,8 +49,8 @@ class Encoder(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         batch, steps = tf.unstack(tf.shape(inputs)[:2])
         mask = tf.ones([batch, steps], tf.bool) if mask is None else mask
-        # Two more input columns bring the bias and the mask into the one product. On padding the input gate
-        # shuts and the forget gate opens, so the cell state passes through and the loop needs no mask.
+        # The inputs get two extra columns, so that one matrix product also applies the bias and the mask. On padding
+        # the input gate shuts and the forget gate opens, so the cell state passes through and the loop needs no mask.
         padding = tf.cast(~mask, inputs.dtype)[..., None]
         columns = tf.transpose(tf.concat([inputs, tf.ones_like(padding), padding], 2), [1, 0, 2])
         columns = tf.reshape(columns, [-1, inputs.shape[2] + 2])

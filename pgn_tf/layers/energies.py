@@ -1,4 +1,4 @@
-"""The attention's energies, e_ti = v . tanh(W_h h_i + W_s s_t + w_c cov_ti + b): the hot spot of the decoder."""
+"""The attention's energies, e_ti = v . tanh(W_h h_i + W_s s_t + w_c cov_ti + b)."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def _with_ones(coverage: tf.Tensor) -> tf.Tensor:
 
 
 def _hidden(keys: tf.Tensor, query: tf.Tensor, coverage: tf.Tensor, w_c: tf.Tensor) -> tf.Tensor:
-    """[rows * source, units]. A matrix product spreads the query over the source far faster than broadcasting."""
+    """[rows * source, units]. A matrix product adds the query to each position, far faster than broadcasting."""
     batch, source, units = tf.shape(keys)[0], tf.shape(keys)[1], keys.shape[2]
     shifts = _with_ones(coverage) @ tf.stack([tf.broadcast_to(w_c, tf.shape(query)), query], 1)
     summed = tf.reshape(shifts, [batch, -1, source * units]) + tf.reshape(keys, [batch, 1, source * units])
@@ -36,7 +36,7 @@ def _energies(keys: tf.Tensor, query: tf.Tensor, coverage: tf.Tensor, w_c: tf.Te
 @tf.custom_gradient
 def _with_gradient(keys: tf.Tensor, query: tf.Tensor, coverage: tf.Tensor, w_c: tf.Tensor, v: tf.Tensor) -> Any:
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        with tf.control_dependencies([upstream]):  # or the optimizer would share, and so keep, the forward result
+        with tf.control_dependencies([upstream]):  # Otherwise TensorFlow would keep the forward tanh to reuse it.
             hidden = _hidden(keys, tf.identity(query), coverage, w_c)
         column = tf.reshape(upstream, [-1, 1])
         d_v = (tf.reshape(upstream, [1, -1]) @ hidden)[0]

@@ -7,13 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-PLACE_STARTS = (1, 2, 4, 6, 9, 13, 18, 25, 35, 50, 70, 100, 140, 200, 280)  # positions are told apart less and less
+PLACE_STARTS = (1, 2, 4, 6, 9, 13, 18, 25, 35, 50, 70, 100, 140, 200, 280)  # Later positions share an embedding.
 
 
 class FeatureEmbedding(keras.layers.Layer):
     """The sum of an embedding for each feature and one for the position: [batch, source] to [batch, source, width].
 
-    A token's features are the digits of one number, whose bases are `group_sizes`.
+    A token's features come packed in one integer, as `np.ravel_multi_index(features, group_sizes)` packs them.
     """
 
     def __init__(self, group_sizes: Sequence[int], width: int, **kwargs: Any) -> None:

@@ -6,14 +6,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-CHUNK_ROWS = 64  # scored at a time, so that memory does not grow with the batch
+CHUNK_ROWS = 64  # This many rows are scored at a time, so that memory does not grow with the batch.
 
 
 @keras.saving.register_keras_serializable("pgn_tf")
 class Generator(keras.layers.Layer):
     """The logits of P_voc = softmax(W_o o_t + b_o): [..., width] to [..., size], in full precision.
 
-    `kernel` is W_o with b_o as its last row, which spares a pass over the model's largest array.
+    `kernel` is W_o with b_o as its last row, so adding the bias needs no second pass over the logits.
     """
 
     def __init__(self, size: int, **kwargs: Any) -> None:
@@ -60,28 +60,28 @@ def _softmax_parts(logits: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
     """log softmax(logits)[ids], and the softmax's numerators and denominators."""
     top = tf.stop_gradient(tf.reduce_max(logits, 1))
     chosen = tf.gather(logits, ids, batch_dims=1) - top
-    with tf.control_dependencies([chosen]):  # the logits' last reader can then overwrite them
+    with tf.control_dependencies([chosen]):  # Once they have been read, the logits can be changed in place.
         exps = tf.exp(logits - top[:, None])
     totals = tf.reduce_sum(exps, 1)
     return chosen - tf.math.log(totals), exps, totals
 
 
 def _log_prob(inputs: tf.Tensor, kernel: tf.Tensor, ids: tf.Tensor, dtype: str) -> tf.Tensor:
-    """With a gradient that needs one [rows, size] array in all, where automatic differentiation makes four."""
+    """log P_voc(ids), with a gradient that needs one [rows, size] array where automatic differentiation makes four."""
 
     @tf.custom_gradient
     def with_gradient(inputs: tf.Tensor, kernel: tf.Tensor) -> Any:
         log_probs, exps, totals = _softmax_parts(tf.cast(inputs @ kernel, dtype), ids)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            # d_logits = upstream * (one_hot(ids) - exps / totals). Each row's factors go on the products' small
-            # side, and the one-hot part is a gather and a scatter.
+            # d_logits = upstream * (one_hot(ids) - exps / totals). It is never built: the per-row factors
+            # multiply the smaller matrix of each product, and the one-hot term becomes a gather and a scatter.
             numerators, scale = tf.cast(exps, inputs.dtype), tf.cast(-upstream / totals, inputs.dtype)[:, None]
             upstream = tf.cast(upstream, inputs.dtype)[:, None]
             places = tf.stack(tf.meshgrid(tf.range(kernel.shape[0]), ids), 2)  # [rows, width, 2]
             d_inputs = scale * tf.matmul(numerators, kernel, transpose_b=True) + upstream * tf.gather_nd(kernel, places)
             d_kernel = tf.matmul(scale * inputs, numerators, transpose_a=True)
-            with tf.control_dependencies([d_inputs]):  # the scatter copies, and can by then reuse the large array
+            with tf.control_dependencies([d_inputs]):  # The scatter's copy can then reuse the memory of `exps`.
                 return d_inputs, tf.tensor_scatter_nd_add(d_kernel, places, upstream * inputs)
 
         return log_probs, gradient

@@ -1,4 +1,4 @@
-"""The LSTM's equations, and a loop over time whose gradient keeps the large products outside."""
+"""The LSTM's equations, and a loop over time that computes the kernel's gradient once, after the last step."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ def loop(body: Callable[[tf.Tensor, Any], Any], state: Any, steps: tf.Tensor, re
 def run_lstm(inputs: tf.Tensor, kernel: tf.Tensor, reverse: bool, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
     """All hidden states, [steps, batch, units], and the last cell state, from zero states.
 
-    `inputs`, [steps, batch, 4 * units], is the inputs' share of the gates' logits, and `kernel` is the recurrent one.
+    `inputs`, [steps, batch, 4 * units], is already multiplied by the input kernel. `kernel` is the recurrent one.
     """
 
     @tf.custom_gradient

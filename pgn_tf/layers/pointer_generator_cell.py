@@ -1,4 +1,4 @@
-"""The decoder's one step, behind training, scoring and search."""
+"""One step of the decoder, which training, scoring and search all use."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 
 class StepDense(keras.layers.Dense):
-    """Keeps the bias apart from the product. Fused, oneDNN repacks the kernel at each step and takes twice as long."""
+    """Adds its bias in a separate op. If the two are fused, oneDNN repacks the kernel each time and is half as fast."""
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        product = tf.ensure_shape(inputs @ self.kernel, [None, self.units])  # no optimizer looks through this op
+        product = tf.ensure_shape(inputs @ self.kernel, [None, self.units])  # This stops TensorFlow from fusing them.
         return self.activation(product + self.bias)

@@ -152,7 +152,7 @@ class TensorBoard(keras.callbacks.Callback):
     def _writing(self, run: str) -> Iterator[None]:
         """Sends summaries to `run` at the current step, and counts the time."""
         start = time.monotonic()
-        with self._writers[run].as_default(self._step()):  # which flushes at its end
+        with self._writers[run].as_default(self._step()):  # This flushes when it ends.
             yield
         self.seconds_logging += time.monotonic() - start
 

@@ -142,11 +142,9 @@ class Client(Summarizer):
         given = list(pairs)
         return self._on_one_version(lambda model: model.score(given, batch_size=batch_size))
 
-    def _results(
-        self, signature: str, texts: Iterable[str], batch_size: int, options: dict[str, Any], answer: Any = None
-    ) -> list[Result]:
+    def _results(self, signature: str, texts: Iterable[str], *rest: Any, **named: Any) -> list[Result]:
         given = checked_texts(texts)
-        return self._on_one_version(lambda model: model._results(signature, given, batch_size, options, answer))
+        return self._on_one_version(lambda model: model._results(signature, given, *rest, **named))
 
     def _on_one_version[T](self, run: Callable[[Summarizer], T]) -> T:
         """If a rollout unloads the version halfway through a list, the list starts again on its successor."""

@@ -16,7 +16,7 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 from pgn_tf.errors import InputError
-from pgn_tf.interface.batches import BATCH_SIZE, in_batches
+from pgn_tf.interface.batches import in_batches, texts_that_fit
 from pgn_tf.interface.signatures import DEFAULT_SIGNATURE, Arrays
 from pgn_tf.serving import layout
 from pgn_tf.serving.saved_model import Export
@@ -102,7 +102,7 @@ class Dispatch:
             return rows
 
         try:
-            in_batches(run, [len(text) for text in inputs["text"]], BATCH_SIZE)
+            in_batches(run, [len(text) for text in inputs["text"]], texts_that_fit(inputs, export.decoding))
         except tf.errors.OpError as error:  # TensorFlow numbers its error codes as gRPC does.
             code = next(code for code in StatusCode if code.value[0] == error.error_code)
             raise Refusal(code, error.message[:500]) from None

@@ -59,7 +59,8 @@ class Export(Summarizer):
 
     def run_signature(self, signature: str, inputs: Arrays, timeout: float | None = None) -> Arrays:
         """After `timeout` seconds the search is interrupted with a `tf.errors.DeadlineExceededError`."""
-        tensors = self.signatures[signature]
+        if not (tensors := self.signatures.get(signature)):
+            raise InputError(f"The export {self.folder} has no signature {signature}. Export the model again.")
         return self._session.run(
             {name: tensor.name for name, tensor in tensors.outputs.items()},
             {tensor.name: inputs[name] for name, tensor in tensors.inputs.items()},

@@ -21,7 +21,7 @@ GROUP_SIZES = tuple(FEATURES.values())
 
 
 def token_features(tokens: Tokens) -> tf.RaggedTensor:
-    """One number for each token, whose digits are its `FEATURES`."""
+    """Each token's `FEATURES`, packed in one integer."""
     distinct, index = tf.unique(tokens.spellings.values)
 
     def matches(*patterns: str) -> tf.Tensor:
@@ -33,7 +33,7 @@ def token_features(tokens: Tokens) -> tf.RaggedTensor:
     stop, wide_stop = tf.unstack(matches("[.!?]", "[。！？]"))
     ended = tf.cumsum(tf.cast(wide_stop | (stop & ~tf.roll(joined, -1, 0)), tf.int32), exclusive=True)
 
-    # A phrase that reaches into the text before holds that text's ids, so it is never a repeat.
+    # Ids differ from text to text, so a phrase that starts in the previous text of the batch is never a repeat.
     word, word_repeats = _repeats(tf.zeros_like(first), row_start + first)
     pair, pair_repeats = _repeats(_shifted(word, 1), word)
     _, four_repeats = _repeats(_shifted(pair, 2), pair)

@@ -11,7 +11,7 @@ import numpy as np
 from pgn_tf.decoding.confidence import Calibration, Evidence
 from pgn_tf.errors import InputWarning
 from pgn_tf.evaluation.rouge_scores import score_each
-from pgn_tf.interface.batches import BATCH_SIZE, in_batches, texts_that_fit
+from pgn_tf.interface.batches import in_batches, texts_that_fit
 from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.training.schedule import Schedule
@@ -64,5 +64,4 @@ def _observe(model: PointerGenerator, pairs: list[tuple[str, str]]) -> list[tupl
         scores = score_each([summary.decode() for summary in outputs["summary"]], [[pairs[row][1]] for row in rows])
         return list(zip(*(outputs[name] for name in Evidence._fields), scores[:, 0] / 100, strict=True))
 
-    fitting = texts_that_fit(model.decoding.beam_size, model.decoding.max_length)
-    return in_batches(run, [len(source) for source, _ in pairs], min(BATCH_SIZE, fitting))
+    return in_batches(run, [len(source) for source, _ in pairs], texts_that_fit({}, model.decoding))

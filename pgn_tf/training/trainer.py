@@ -109,7 +109,7 @@ def _fit(
             ):
                 model.fit(**recipe.fit_arguments(callbacks), verbose=0)
     finally:
-        checkpoints.on_train_end()  # which gives the signals back, even if `fit` has failed
+        checkpoints.on_train_end()  # This restores the signal handlers, even if `fit` has failed.
 
     if not progress.best_step:
         raise InputError("The loss on dev was never finite. Start a run with a lower --learning-rate.")

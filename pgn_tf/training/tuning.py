@@ -78,7 +78,7 @@ def tuned_decoding(
         return model.decoding
     sample = [dev[index * len(dev) // count] for index in range(count)]
     sources, references = [source for source, _ in sample], [[target] for _, target in sample]
-    latest_seconds, nothing = 0.0, np.zeros((count, len(KINDS)))
+    untuned, latest_seconds, nothing = model.decoding, 0.0, np.zeros((count, len(KINDS)))
 
     def scores(values: Values) -> np.ndarray:
         nonlocal latest_seconds
@@ -86,11 +86,12 @@ def tuned_decoding(
         if began + latest_seconds > deadline:
             return nothing
         try:
-            return score_each(model.summarize(sources, **values), references)
-        except InputError:  # these options allow no summary of some text
+            model.decoding = untuned.replace(**values)  # As a default, min_length gives way on a short source.
+            return score_each(model.summarize(sources), references)
+        except InputError:  # These options allow no summary of some text.
             return nothing
         finally:
-            latest_seconds = time.monotonic() - began
+            model.decoding, latest_seconds = untuned, time.monotonic() - began
 
     return model.decoding.replace(**climb(scores, model.decoding.model_dump(include=set(candidates)), candidates))
 

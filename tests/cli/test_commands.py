@@ -41,6 +41,7 @@ def invoke(folder, trained_model, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_the_demo_copies_unseen_names_over_grpc(tmp_path):
     done = subprocess.run([*COMMAND, "demo", "--out", tmp_path], capture_output=True, text=True, check=True)
     assert "synthetic" in done.stderr
@@ -48,6 +49,7 @@ def test_the_demo_copies_unseen_names_over_grpc(tmp_path):
     assert (tmp_path / "models" / "pgn" / "1" / "saved_model.pb").is_file()
 
 
+@pytest.mark.slow
 def test_summarize_reads_standard_input_and_says_only_what_was_cut(folder, trained_model, unseen_pairs):
     texts = [unseen_pairs[0][0], "", "中文\u2028still one line", "word " * 500]
     done = subprocess.run(
@@ -121,6 +123,22 @@ def test_a_command_waits_for_a_server_that_is_starting(invoke, trained_model, mo
     monkeypatch.setattr("pgn_tf.cli.decoding.load", lambda _: Starting())
     assert invoke("summarize grpc://localhost:1/pgn one.txt") == trained_model.summarize(["one line"])
     assert events == ["wait", "call"]
+
+
+def test_a_threshold_withholds_and_evaluate_helps_to_choose_one(invoke, unseen_pairs, tmp_path):
+    (tmp_path / "texts.txt").write_text(f"{unseen_pairs[0][0]}\nasdf qwer\n")
+    sure, unsure = map(
+        json.loads, invoke("summarize model.keras --json --min-confidence 0.5", str(tmp_path / "texts.txt"))
+    )
+    assert (sure["status"], unsure["status"], unsure["summary"]) == ("ok", "withheld", "")
+    assert unsure["confidence"] < 0.5 < sure["confidence"]
+    report = "\n".join(invoke("evaluate model.keras pairs.jsonl.gz"))
+    assert "--min-confidence" in report and "with names not in the source" in report
+
+
+def test_the_command_shows_its_own_warnings_and_hides_those_of_libraries():
+    code = "from pgn_tf.cli.terminal import *; prepare(); warnings.warn('theirs'); warnings.warn('ours', InputWarning)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == "Warning: ours\n"
 
 
 def test_sampling_flags(invoke, trained_model, unseen_pairs):

@@ -44,7 +44,8 @@ def test_a_wide_beam_equals_exhaustive_search_of_the_reference(system):
             omission = 1 - Reference(model).expected_f1(source, tokens) if model.config.content_selection else 0
             ranked.append((0.3 * excess + 2 * omission - score / len(steps), text, score))
     options = {"max_length": 3, "length_penalty": 1, "coverage_penalty": 0.3, "banned_words": "a b"}
-    (result,) = model.decode(["Q a c Q"], beam_size=90, omission_penalty=2, n_best=10, **options)
+    options["omission_penalty"] = 2 * model.config.content_selection
+    (result,) = model.decode(["Q a c Q"], beam_size=90, n_best=10, **options)
     assert [summary for summary, _ in result.n_best] == [text for _, text, _ in sorted(ranked)[:10]]
     assert_allclose([score for _, score in result.n_best], [score for *_, score in sorted(ranked)[:10]], atol=1e-5)
 
@@ -136,12 +137,20 @@ def test_empty_and_long_texts_get_a_status(trained_model, texts):
         ({"beams": 3}, "Unknown option beams"),
         ({"min_length": 5, "max_length": 3}, r"min_length \(5\) cannot exceed max_length"),
         ({"length_penalty": float("nan")}, "length_penalty cannot be nan"),
+        ({"beam_size": 1000, "min_length": 1000}, "too large a search"),
         ({"prefix": "a b c", "max_length": 2}, "prefix is longer"),
     ],
 )
 def test_a_wrong_option_is_named(trained_model, options, message):
     with pytest.raises(InputError, match=message):
         trained_model.summarize(["a text"], **options)
+
+
+def test_a_wide_search_goes_in_smaller_batches(trained_model, texts, monkeypatch):
+    sizes, run = [], trained_model.run_signature
+    monkeypatch.setattr(type(trained_model), "run_signature", lambda _, *a: sizes.append(len(a[1]["text"])) or run(*a))
+    trained_model.summarize(texts[:5], beam_size=50, max_length=1000)
+    assert sizes == [2, 2, 1]
 
 
 def test_a_single_string_is_refused(trained_model):

@@ -120,3 +120,24 @@ def test_the_2017_outputs_score_as_in_perl_rouge(shared_data):
 def test_known_lead_baselines(shared_data, corpus, expected):
     sources, targets = zip(*read_pairs(shared_data / corpus / "test.jsonl.gz"), strict=True)
     assert list(evaluate([""] * len(sources), targets, sources).as_dict()["lead"].values()) == expected
+
+
+def test_unsupported_names_numbers_and_addresses_are_counted_for_any_summaries():
+    rows = [
+        ("Pay $12,345", "We pay $12,345.67 to Ann."),
+        ("A tool for Perl", "A tool for the shell."),
+        ("Ask for Varga", "Ask for help."),
+        ("See http://a.example", "See http://a.example.is with Perl."),
+        ("给张三５元 for PERL", "给张三5元，with Perl."),
+    ]
+    summaries, sources = zip(*rows, strict=True)
+    assert evaluate(summaries, summaries, sources).unsupported == {"numbers": 1, "addresses": 1, "names": 2, "any": 4}
+    assert evaluate(["Tool For The Shell Games"], ["a"], ["A tool for the shell."]).unsupported["any"] == 0
+    assert evaluate(summaries, summaries).unsupported is None
+
+
+def test_each_threshold_gets_the_share_that_it_keeps_and_their_rouge():
+    result = evaluate(["a", "b", "x", "y"], "abcd", confidences=[0.35, 0.2, 0.15, 0.0])
+    rows = [(row["min_confidence"], row["kept"], round(row["rouge1"])) for row in result.as_dict()["thresholds"]]
+    assert rows == [(0, 100, 50), (0.1, 75, 67), (0.2, 50, 100), (0.3, 25, 100)]
+    assert evaluate(["a"], ["a"], confidences=[None]).thresholds is None

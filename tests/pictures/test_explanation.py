@@ -139,3 +139,10 @@ def test_a_page_needs_no_tensorflow():
         "import sys, pgn_tf.pictures.explanation as e; e.Explanation([]).html(); sys.exit('tensorflow' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_page_shows_the_confidence_and_what_the_source_lacks(copying):
+    result = copying("kernel 5.10 driver", [0, 1])
+    made_up = replace(result, source="kernel 5.11 driver", confidence=0.42)
+    assert "not calibrated" in (plain := Explanation([result]).html()) and "Not in the source" not in plain
+    assert re.search(r"confidence 0\.42.*Not in the source:</strong> 5\.10", Explanation([made_up]).html(), re.DOTALL)

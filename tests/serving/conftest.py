@@ -18,7 +18,7 @@ def export(folder):
 
 @pytest.fixture(scope="session")
 def server(folder):
-    with LocalServer(folder.parent) as server:
+    with LocalServer(folder.parent, rest_port=0) as server:
         yield server
 
 

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import grpc
 import pytest
@@ -40,6 +40,7 @@ class Scripted(stubs.PredictionServiceServicer):
         version = self.version(request, context)
         summaries = [b"%s@%d" % (text, version) for text in request.inputs["text"].string_val]
         outputs = {"summary": summaries, "score": [0.0] * len(summaries), "status": ["ok"] * len(summaries)}
+        outputs["from_a_later_release"] = [1] * len(summaries)
         tensors = {name: tf.make_tensor_proto(values) for name, values in outputs.items()}
         return PredictResponse(model_spec={"version": {"value": version}}, outputs=tensors)
 
@@ -103,7 +104,7 @@ def test_retries_a_full_queue_even_for_messages_over_four_mebibytes():
     [
         (StatusCode.UNAVAILABLE, 2, 3, "is running"),
         (StatusCode.UNAVAILABLE, 0, 1, "is running"),
-        (StatusCode.RESOURCE_EXHAUSTED, 2, 1, "lower batch_size"),
+        (StatusCode.RESOURCE_EXHAUSTED, 2, 3, "lower batch_size"),
         (StatusCode.NOT_FOUND, 2, 1, "name and version"),
         (StatusCode.INVALID_ARGUMENT, 2, 1, "max_batch_size"),
         (StatusCode.INTERNAL, 2, 1, "log"),
@@ -114,6 +115,46 @@ def test_retries_are_bounded_and_an_error_says_what_to_do(code, retries, calls, 
     with client_of(service, retries=retries) as client, pytest.raises(ConnectionError, match=advice) as raised:
         client.summarize(["a"])
     assert (raised.value.code, len(service.calls)) == (code, calls)
+
+
+def test_by_default_an_overloaded_server_is_tried_until_the_deadline(monkeypatch):
+    monkeypatch.setattr("pgn_tf.serving.client.LONGEST_PAUSE", 0.01)
+    with client_of(Scripted(*[StatusCode.RESOURCE_EXHAUSTED, StatusCode.UNAVAILABLE] * 10)) as client:
+        assert client.summarize(["a"]) == ["a@1"]
+    service = Scripted(*[StatusCode.UNAVAILABLE] * 10_000)
+    with client_of(service, timeout=1) as client, pytest.raises(ServerError, match=r"UNAVAILABLE|DEADLINE"):
+        client.summarize(["a"])
+    assert service.script
+
+
+def test_a_connection_that_dies_without_closing_is_replaced(monkeypatch):
+    """A relay swallows everything on the first connection once it has carried a call, as a lost machine would."""
+    monkeypatch.setattr("pgn_tf.serving.client.PING_SECONDS", 1)
+    sockets, dead = [], []
+
+    def carry(source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                if source not in dead:
+                    sink.sendall(data)
+
+    def relay(listener, port):
+        with suppress(OSError):
+            while True:
+                ends = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                sockets.extend(ends)
+                for pair in (ends, ends[::-1]):
+                    threading.Thread(target=carry, args=pair, daemon=True).start()
+
+    with client_of(Scripted()) as direct, socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, args=(listener, int(direct.address.split(":")[1])), daemon=True).start()
+        with Client(f"127.0.0.1:{listener.getsockname()[1]}", "news", timeout=40) as client:
+            client.summarize(["a"])
+            dead.extend(sockets)
+            assert client.summarize(["b"]) == ["b@1"]
+    for end in sockets:
+        end.close()
+    assert len(sockets) > len(dead)
 
 
 def test_gives_up_on_a_silent_server():
@@ -180,7 +221,7 @@ def test_a_wrong_url_gets_the_right_form(url):
         Client.from_url(url)
 
 
-@pytest.mark.parametrize("settings", [{"version": 1, "label": "a"}, {"version": -1}, {"timeout": 0}, {"retries": 5}])
+@pytest.mark.parametrize("settings", [{"version": 1, "label": "a"}, {"version": -1}, {"timeout": 0}, {"retries": -1}])
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(InputError):
         Client("localhost:1", "pgn", **settings)

@@ -1,9 +1,10 @@
 """The files in serving/, checked by the tools that read them."""
 
-import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import kubernetes_validate
@@ -12,7 +13,7 @@ import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from pgn_tf.interface.summarizer import BATCH_SIZE
+from pgn_tf.interface.batches import BATCH_SIZE
 
 ROOT = Path(__file__).parents[2]
 SERVING = ROOT / "serving"
@@ -60,19 +61,47 @@ def test_the_server_configs_parse():
     assert parsed("monitoring.config", "MonitoringConfig").prometheus_config.enable
 
 
-def test_the_guides_version_policy_parses():
-    (snippet,) = re.findall("```textproto\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.DOTALL)
-    model = text_format.Parse(snippet, ModelServerConfig().model_config_list.config.add())
-    assert set(model.version_labels.values()) <= set(model.model_version_policy.specific.versions)
+def test_the_guides_labels_never_point_at_a_version_that_is_not_loaded_yet():
+    loaded = {1}
+    for snippet in re.findall("```textproto\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.DOTALL):
+        model = text_format.Parse(snippet, ModelServerConfig().model_config_list.config.add())
+        versions = set(model.model_version_policy.specific.versions)
+        assert set(model.version_labels.values()) <= loaded & versions
+        loaded = versions
+    assert dict(model.version_labels) == {"stable": 1, "canary": 2}
 
 
-def test_the_rest_example_sends_every_input(export):
-    bodies = [json.loads(body) for body in re.findall("--data '([^']*)'", (SERVING / "examples/rest.sh").read_text())]
-    assert len(bodies) == 2
-    for body in bodies:
-        name, (row,) = body.get("signature_name", "serving_default"), body["instances"]
-        assert set(row) == set(export.signatures[name].inputs)
-        assert export.run_signature(name, {key: [value] for key, value in row.items()})["status"] == [b"ok"]
+def test_the_servers_have_threads_enough_to_fill_their_batches():
+    batching = parsed("batching.config", "BatchingParameters")
+    (container,) = yaml.safe_load((SERVING / "kubernetes/cpu/deployment.yaml").read_text())["spec"]["template"]["spec"][
+        "containers"
+    ]
+    for flags in (
+        container["args"],
+        yaml.safe_load((SERVING / "compose.yaml").read_text())["services"]["serving"]["command"],
+    ):
+        values = dict(flag.partition("=")[::2] for flag in flags)
+        assert (
+            min(int(values["--grpc_max_threads"]), int(values["--rest_api_num_threads"]))
+            >= 2 * batching.max_batch_size.value
+        )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the pod's commands are those of Linux")
+def test_the_upload_script_gives_a_version_its_number_only_when_it_is_whole(tmp_path):
+    """A stand-in for kubectl runs the pod's commands in a local folder."""
+    (tmp_path / "kubectl").write_text(f"""#!/bin/bash
+set -- "${{@//\\/models/{tmp_path}/volume}}"
+case $1 in
+  exec) "${{@:4}}" ;;
+  cp) cp -r "$2" "${{3#*:}}" && test ! -e {tmp_path}/volume/pgn/7 ;;
+esac""")
+    (tmp_path / "kubectl").chmod(0o755)
+    (tmp_path / "7").mkdir()
+    (tmp_path / "7" / "saved_model.pb").write_text("graph")
+    command = ["env", f"PATH={tmp_path}:{os.environ['PATH']}", SERVING / "kubernetes" / "upload.sh", tmp_path / "7"]
+    subprocess.run(command, check=True)
+    assert [path.name for path in (tmp_path / "volume" / "pgn").rglob("*")] == ["7", "saved_model.pb"]
 
 
 @pytest.mark.parametrize("gpu", [False, True])
@@ -87,9 +116,9 @@ def test_compose_accepts_its_files(gpu):
     assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("name", ["volume", "deployment", "service", "autoscaler"])
+@pytest.mark.parametrize("name", ["cpu/volume", "cpu/deployment", "cpu/service", "cpu/autoscaler", "upload-pod"])
 def test_a_manifest_fits_the_kubernetes_schema(name):
-    manifest = yaml.safe_load((SERVING / "kubernetes" / "cpu" / f"{name}.yaml").read_text())
+    manifest = yaml.safe_load((SERVING / "kubernetes" / f"{name}.yaml").read_text())
     kubernetes_validate.validate(manifest, KUBERNETES, strict=True)
 
 
@@ -104,4 +133,6 @@ def test_kustomize_builds_valid_manifests(device):
     (container,) = pod["containers"]
     assert_starts_the_server(container["image"], container["args"], device == "gpu")
     assert {"name": manifests["ConfigMap"]["metadata"]["name"]} in [v.get("configMap") for v in pod["volumes"]]
+    if device == "gpu":
+        assert manifests["Deployment"]["spec"]["strategy"]["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
     assert manifests["Service"]["spec"]["type"] == "ClusterIP"

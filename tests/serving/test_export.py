@@ -63,6 +63,7 @@ def assert_same_results(found, expected):
         assert (one.summary, one.status, one.source_spans) == (other.summary, other.status, other.source_spans)
         assert [best.summary for best in one.n_best] == [best.summary for best in other.n_best]
         assert [(t.text, t.copied, t.span) for t in one.tokens] == [(t.text, t.copied, t.span) for t in other.tokens]
+        assert one.confidence == pytest.approx(other.confidence, abs=1e-4)
         assert one.score == pytest.approx(other.score, abs=1e-4)
         np.testing.assert_allclose(one.attention, other.attention, atol=1e-4)
 
@@ -87,6 +88,7 @@ def test_decodes_and_scores_like_the_keras_model(export, trained_model, texts, u
         np.testing.assert_allclose([found.log_probs, found.p_gen], [expected.log_probs, expected.p_gen], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_moved_export_runs_every_signature_without_this_package(folder, trained_model, texts, tmp_path):
     moved = shutil.copytree(folder, tmp_path / "moved")
     output = subprocess.run([sys.executable, "-c", REPLAY, moved, texts[0]], capture_output=True, text=True)
@@ -109,6 +111,9 @@ def test_every_tensor_has_a_row_for_each_text_and_is_otherwise_fixed(export, tex
 
 def test_holds_one_search_and_only_the_networks_variables(folder, trained_model):
     assert not needs_xla(folder)
+    assert not [
+        node.op for node in nodes(folder) if node.op.startswith(("CaseFoldUTF8", "NormalizeUTF8"))
+    ]  # These need ICU.
     assert sum(node.op == "TensorScatterMin" for node in nodes(folder)) == 1  # which each search runs once
     stored = tf.train.list_variables(str(folder / "variables" / "variables"))
     assert sorted(tuple(shape) for name, shape in stored if name != "_CHECKPOINTABLE_OBJECT_GRAPH") == sorted(
@@ -123,11 +128,17 @@ def test_describes_itself(folder, export, trained_model):
     assert (export.config, export.words) == (trained_model.config, trained_model.vocabulary.words)
 
 
+@pytest.mark.slow
 def test_an_xla_export_agrees_with_the_plain_one(trained_model, export, texts, tmp_path):
     trained_model.export(tmp_path / "1", xla=True)
     assert needs_xla(tmp_path / "1")
     options = {"detail": "attention", "n_best": 2, "no_repeat_ngram": 2, "banned_words": "hires", "prefix": "Storm"}
-    assert_same_results(*(model.decode([*texts[:5], ""], **options) for model in (Export(tmp_path), export)))
+    assert_same_results(
+        *(
+            model.decode([*texts[:5], "Torvex did not sell $1,200.50 of www.a.com", ""], **options)
+            for model in (Export(tmp_path), export)
+        )
+    )
 
 
 def test_exports_that_finish_together_get_different_numbers(quick_write, tmp_path, monkeypatch):
@@ -167,6 +178,26 @@ def test_a_failed_export_leaves_nothing(quick_write, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_keras_format_argument_is_honoured(trained_model, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(exporting, "export", lambda model, path, xla: calls.append(xla))
+    trained_model.export(tmp_path / "1", "tf_saved_model")
+    assert calls == [False]
+    with pytest.raises(InputError, match="Cannot export as 'onnx'"):
+        trained_model.export(tmp_path / "1", "onnx")
+
+
+def test_a_full_disk_gets_one_line(trained_model, tmp_path, monkeypatch):
+    def save(*_):
+        raise tf.errors.ResourceExhaustedError(None, None, "{{node}} a/b; No space left on device [Op:SaveV2]\nmore")
+
+    monkeypatch.setattr(exporting, "_signatures", lambda *_: {})
+    monkeypatch.setattr(tf.saved_model, "save", save)
+    with pytest.raises(OSError, match=r"^Cannot write an export in .*: No space left on device$"):
+        trained_model.export(tmp_path / "1")
+
+
+@pytest.mark.slow
 def test_a_killed_export_leaves_no_version(trained_model, tmp_path):
     trained_model.save(tmp_path / "model.keras")
     command = [sys.executable, "-c", KILLED_BEFORE_RENAME, tmp_path / "model.keras", tmp_path / "base"]

@@ -14,8 +14,8 @@ def copy(folder, tmp_path):
     return shutil.copytree(folder, tmp_path / "base" / "10")
 
 
-def test_a_base_folder_opens_its_highest_number(copy):
-    for name in ("9", "11-old", ".draft-12"):
+def test_a_base_folder_opens_its_highest_whole_version(copy):
+    for name in ("9", "11-old", ".draft-12", "13"):
         (copy.parent / name).mkdir()
     assert Export(copy.parent).folder == copy
 

@@ -1,5 +1,6 @@
 """The local server, called through the stock stubs alone."""
 
+import json
 import runpy
 import shutil
 from pathlib import Path
@@ -16,6 +17,9 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 import pgn_tf
 from pgn_tf import Client, InputError, LocalServer
+from pgn_tf.interface import signatures
+from pgn_tf.serving.dispatch import MOST_REQUEST_BYTES
+from pgn_tf.serving.saved_model import Export
 
 EXAMPLE = Path(__file__).parents[2] / "serving" / "examples" / "grpc_client.py"
 
@@ -99,9 +103,57 @@ def test_follows_a_rollout_and_a_rollback(folder, tmp_path):
         assert client.wait_until_ready() == 1
 
 
+def test_a_version_that_is_not_whole_leaves_the_one_before_in_service(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "1")
+    with LocalServer(tmp_path) as server, Client(server.address, server.name) as client:
+        (tmp_path / "2").mkdir()
+        assert client.wait_until_ready() == 1
+        shutil.copytree(folder / "assets.extra", tmp_path / "2" / "assets.extra")
+        assert client.wait_until_ready() == 1
+        shutil.copytree(folder, tmp_path / "2", dirs_exist_ok=True)
+        assert client.wait_until_ready() == 2
+
+
+def test_a_large_call_is_split_and_a_larger_one_refused(server, export, channel, texts, monkeypatch):
+    sizes, run = [], Export.run_signature
+    expected = export.summarize(texts) * 4
+    monkeypatch.setattr(Export, "run_signature", lambda *a: sizes.append(len(a[2]["text"])) or run(*a))
+    with Client(server.address, server.name) as client:
+        assert (client.summarize(texts * 4, batch_size=1000), sizes) == (expected, [64, 64, 32])
+        with pytest.raises(ConnectionError, match="takes at most"):
+            client.decode(["a"] * 1000, detail="attention", batch_size=1000)
+        with pytest.raises(ConnectionError, match="larger than max"):
+            client.summarize(["a" * (MOST_REQUEST_BYTES + 1)])
+    assert sizes == [64, 64, 32]
+    request = predict_request()
+    request.inputs["text"].tensor_shape.dim[0].size = 10**12
+    assert code_of(PredictionServiceStub(channel).Predict, request) == StatusCode.INVALID_ARGUMENT
+
+
+def test_the_client_works_with_an_export_of_the_first_release(released):
+    rows = json.loads((released / "recorded.json").read_text())["results"]
+    with LocalServer(released / "export") as server, Client(server.address, server.name) as client:
+        results = client.decode([row["text"] for row in rows], detail="attention", beam_size=4)
+        assert [(result.summary, result.confidence) for result in results] == [(row["summary"], None) for row in rows]
+        with pytest.raises(InputError, match="has no confidence"):
+            client.summarize(["a"], min_confidence=0.5)
+
+
+def test_the_released_inputs_are_frozen_and_no_released_output_is_lost(released, export):
+    def described(tensors):
+        return {name: (tensor.dtype, len(tensor.tensor_shape.dim)) for name, tensor in tensors.items()}
+
+    for name, old in Export(released / "export").signatures.items():
+        assert described(export.signatures[name].inputs) == described(old.inputs)
+        assert described(export.signatures[name].outputs).items() >= described(old.outputs).items()
+    assert signatures.UNSET.keys() == pgn_tf.DecodingOptions.model_fields.keys()  # or an option would be ignored
+
+
 def test_a_taken_port_or_a_wrong_folder_gets_a_message(server, folder):
     assert server.address.startswith("127.0.0.1:")
     with pytest.raises(InputError, match="the port is taken"):
         LocalServer(folder.parent, port=int(server.address.split(":")[1]))
+    with pytest.raises(InputError, match="the port is taken"):
+        LocalServer(folder.parent, rest_port=int(server.rest_address.split(":")[1]))
     with pytest.raises(InputError, match="no numbered versions"):
         LocalServer(folder)

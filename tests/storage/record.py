@@ -1,6 +1,6 @@
 """Records what this release stores, for every later one to open. An archive is never made again once it is released.
 
-usage: python tests/stored/record.py
+usage: python tests/storage/record.py
 """
 
 import json
@@ -15,11 +15,14 @@ SIZES = {"embedding_size": 12, "encoder_size": 12, "decoder_size": 16, "attentio
 TEXTS = [source for source, _ in synthetic_pairs(4, seed=1)] + ["GPT-4o在Lisbon很快。GPT-4o在Porto也很快, said Kazumi."]
 
 with tempfile.TemporaryDirectory() as scratch:
-    folder, pairs = Path(scratch), synthetic_pairs(300)
+    folder, pairs = Path(scratch), synthetic_pairs(600)
     pgn_tf.train(pairs, folder / "run", steps=400, coverage=True, learning_rate=0.02, tensorboard=False, **SIZES)
     model = pgn_tf.load(folder / "run")
     model.save(folder / "model.keras")
     model.export(folder / "export" / "1")
-    results = [{"text": r.source, "summary": r.summary, "score": r.score} for r in model.decode(TEXTS)]
+    results = [
+        {"text": r.source, "summary": r.summary, "score": r.score, "confidence": r.confidence}
+        for r in model.decode(TEXTS)
+    ]
     (folder / "recorded.json").write_text(json.dumps({"pairs": pairs, "results": results}))
     print(shutil.make_archive(str(Path(__file__).with_name(pgn_tf.__version__)), "xztar", folder, owner="root"))

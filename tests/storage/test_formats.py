@@ -29,20 +29,42 @@ def test_this_release_is_recorded():
 
 
 @pytest.mark.parametrize("name", ["run", "model.keras", "export"])
+@pytest.mark.slow
 def test_a_stored_model_gives_its_recorded_summaries(stored, name):
     expected = recorded(stored)["results"]
     results = pgn_tf.load(stored / name).decode([row["text"] for row in expected])
     assert [result.summary for result in results] == [row["summary"] for row in expected]
     assert [result.score for result in results] == pytest.approx([row["score"] for row in expected], abs=1e-3)
+    confidences = [row.get("confidence") for row in expected]
+    assert [result.confidence for result in results] == pytest.approx(confidences, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_stored_run_goes_on_from_where_it_was(stored):
     run = RunFolder(stored / "run")
-    before = run.read_progress()
+    before, rows = run.read_progress(), recorded(stored)["results"]
     pgn_tf.train(recorded(stored)["pairs"], run.path, steps=before.step + 1, quiet=True, tensorboard=False)
     after = run.read_progress()
     assert after.step == before.step + 1
     assert after.best_dev_loss == pytest.approx(before.best_dev_loss, abs=0.01)
+    assert pgn_tf.load(run.path).summarize([row["text"] for row in rows[:4]]) == [row["summary"] for row in rows[:4]]
+
+
+def test_a_version_1_model_is_migrated_step_by_step(released):
+    with zipfile.ZipFile(released / "model.keras") as archive:
+        config = json.loads(archive.read("config.json"))["config"]
+    config["vocabulary"]["entries"] = config["vocabulary"]["entries"].replace("\tmild\tmild", "\tcafé\tCafé")
+    assert (config["format_version"], "safeguards" in config["model"]) == (1, False)
+
+    model = pgn_tf.PointerGenerator.from_config(config)
+    (entry,) = [entry for entry in model.vocabulary.entries if entry.spelling == "Café"]
+    words = model.reader.tokenizer(["CAFÉ cafe\u0301"], 2).words.values
+    assert {model.vocabulary.column("word")[index] for index in model.vocabulary.table.lookup(words)} == {entry.word}
+    assert (entry.is_name, model.config.safeguards, model.calibration) == (True, True, None)
+    assert model.get_config()["format_version"] == 2
+
+    config["model"]["wiring"] = "see2017"
+    assert not pgn_tf.PointerGenerator.from_config(config).config.safeguards
 
 
 @pytest.mark.parametrize(
@@ -50,7 +72,9 @@ def test_a_stored_run_goes_on_from_where_it_was(stored):
 )
 def test_a_newer_format_asks_for_an_upgrade(stored, name, part):
     def newer(content):
-        return content.replace(b'"format_version": ', b'"format_version": 99')
+        """A later version may also have fields that this one would refuse."""
+        later = content.replace(b'"format_version": ', b'"format_version": 99')
+        return later.replace(b'"settings": {', b'"settings": 0, "x": {').replace(b'"model": {', b'"model": {"x": 0,')
 
     path = stored / name
     if part:

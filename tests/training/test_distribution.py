@@ -11,8 +11,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pgn_tf
+from pgn_tf.loading import load_keras_model
 from pgn_tf.storage.run_folder import RunFolder
 from tests.tiny import SIZES
+
+pytestmark = pytest.mark.slow
 
 # The clip is low enough to act on every step, and the 37 pairs leave a batch that is mostly padding.
 SETTINGS = {"steps": 10, "batch_size": 8, "optimizer": "adagrad", "learning_rate": 0.5, "schedule": "constant"}
@@ -89,5 +92,5 @@ def test_the_example_script_runs_on_two_workers(folder):
     script = Path(__file__).parents[2] / "examples" / "fit_distributed.py"
     with ExitStack() as stack:
         assert [worker.wait(300) for worker in start_workers(stack, folder, script, "pairs.jsonl", "out")] == [0, 0]
-    assert int(pgn_tf.loading.load_keras_model(folder / "out" / "model.keras", compile=True).optimizer.iterations) == 3
+    assert int(load_keras_model(folder / "out" / "model.keras", compile=True).optimizer.iterations) == 3
     assert list((folder / "out" / "logs").rglob("events.*"))

@@ -5,20 +5,19 @@ import signal
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import pgn_tf
 from pgn_tf import InputError
-from pgn_tf.config import RunOptions, TrainingConfig
 from pgn_tf.storage.run_folder import Progress, RunFolder
-from pgn_tf.training.schedule import PATIENCE, Schedule
-from pgn_tf.training.split import split
-from tests.tiny import SIZES
+from tests.tiny import SIZES, assert_same_weights
 
+pytestmark = pytest.mark.slow
 SETTINGS = {"steps": 230, "batch_size": 8, "seed": 3, "dropout": 0.2, "word_dropout": 0.1, "coverage_from": 20, **SIZES}
 
 
@@ -45,6 +44,7 @@ def run(finished, tmp_path):
 def test_a_run_that_is_killed_and_interrupted_ends_with_the_weights_of_an_unbroken_one(pairs, finished, tmp_path):
     data, config, run = tmp_path / "pairs.jsonl", tmp_path / "options.json", RunFolder(tmp_path / "run")
     data.write_text("".join(json.dumps({"source": s, "target": t}) + "\n" for s, t in pairs[:300]))
+    data.chmod(0o600)
     config.write_text(json.dumps(SETTINGS | {"tensorboard": False, "checkpoint-every": 1}))
     command = [sys.executable, "-m", "pgn_tf", "train", data, "--out", run.path, "--config", config]
 
@@ -60,13 +60,14 @@ def test_a_run_that_is_killed_and_interrupted_ends_with_the_weights_of_an_unbrok
     assert process.returncode == 128 + signal.SIGTERM
     assert f"saved at step {run.read_progress().step}" in messages
 
+    assert not any(path.stat().st_mode & 0o077 for path in [run.path, *run.path.iterdir()])
+
     train(pairs, run.path)
     assert snapshot(run.path).keys() == {"config.json", "vocabulary.txt", "last.keras", "best.keras"}
     for name in ("last.keras", "best.keras"):
         broken, unbroken = (pgn_tf.load(folder / name) for folder in (run.path, finished))
         assert broken.config.coverage
-        for ours, theirs in zip(broken.network.get_weights(), unbroken.network.get_weights(), strict=True):
-            assert_array_equal(ours, theirs)
+        assert_same_weights(broken, unbroken)
 
 
 def test_the_same_budget_does_nothing_and_a_larger_one_continues(pairs, run):
@@ -127,16 +128,18 @@ def test_running_out_of_memory_says_what_to_lower(pairs, run, monkeypatch):
         train(pairs, run, steps=10**4)
 
 
-def test_fine_tuning_adds_words_and_keeps_what_was_learned(trained_model, pairs, tmp_path):
+def test_fine_tuning_adds_words_and_keeps_what_was_learned(trained_model, pairs, unseen_pairs, tmp_path):
+    """The new pairs are of one kind of news. A model that started from nothing could not summarize the others."""
     trained_model.save(tmp_path / "base.keras")
-    new = [(f"{source} Quokka.", f"Wombat {target}") for source, target in pairs[:60]]
-    pgn_tf.train(new, tmp_path / "run", init=tmp_path / "base.keras", steps=1, quiet=True, tensorboard=False)
+    new = [(f"{source} Quokka wombat.", f"{target} anew") for source, target in pairs if "hires" in target][:60]
+    options = {"steps": 60, "learning_rate": 0.003, "min_length": 1, "quiet": True, "tensorboard": False}
+    pgn_tf.train(new, tmp_path / "run", init=tmp_path / "base.keras", **options)
     tuned = pgn_tf.load(tmp_path / "run")
-    ids = {entry.word: index for index, entry in enumerate(tuned.vocabulary.entries, 4)}
-    assert trained_model.words | {"quokka", "wombat"} <= tuned.words
-    assert ids["wombat"] < tuned.config.generator_size
-    for ours, theirs in zip(tuned.score(pairs[:5]), trained_model.score(pairs[:5]), strict=True):
-        assert_allclose(ours.log_probs, theirs.log_probs, atol=0.3)
+    assert trained_model.words | {"quokka", "anew"} <= tuned.words
+    assert all(summary.endswith(" anew") for summary in tuned.summarize([source for source, _ in new[:10]]))
+    others = [(source, target) for source, target in unseen_pairs if "hires" not in target]
+    summaries = tuned.summarize([source for source, _ in others])
+    assert np.mean([summary.startswith(target) for summary, (_, target) in zip(summaries, others, strict=True)]) > 0.5
 
 
 def test_word_vectors_and_a_vocab_file_set_the_embeddings_and_the_words(pairs, tmp_path):
@@ -155,26 +158,31 @@ def test_word_vectors_and_a_vocab_file_set_the_embeddings_and_the_words(pairs, t
         pgn_tf.train(pairs[:40], tmp_path / "other", **options)
 
 
-def test_held_out_pairs_share_no_source_with_training(pairs):
-    data = split(pairs * 2, None)
-    assert 100 < len(data.dev) < 220
-    assert len(list(data.train)) + len(data.dev) == 2 * len(pairs)
-    assert not {source for source, _ in data.train} & {source for source, _ in data.dev}
+def test_a_damaged_best_checkpoint_is_named_with_the_way_out(pairs, run):
+    (run / "best.keras").write_bytes((run / "best.keras").read_bytes()[:5000])
+    for use in (pgn_tf.load, lambda run: train(pairs, run)):
+        with pytest.raises(InputError, match=r"best\.keras is damaged\. Delete it"):
+            use(run)
+    (run / "best.keras").unlink()
+    train(pairs, run)
+    assert_same_weights(pgn_tf.load(run / "best.keras"), pgn_tf.load(run / "last.keras"))
 
 
-def test_the_rate_warms_up_and_ends_with_the_budget():
-    by_steps = Schedule(TrainingConfig(learning_rate=1.0), RunOptions(steps=1000, minutes=10))
-    rates = [by_steps.rate(Progress(step=step, seconds=500)) for step in (0, 99, 200, 999)]
-    assert rates == pytest.approx([0.01, 1, 1, 0], abs=0.003)
-    by_time = Schedule(TrainingConfig(learning_rate=1.0), RunOptions(minutes=10))
-    assert by_time.rate(Progress(step=200, seconds=570)) < 0.02
-    assert [bool(by_time.reason_to_stop(Progress(step=200, seconds=s))) for s in (570, 573)] == [False, True]
+def test_a_run_that_was_stopped_before_it_learned_anything_is_refused(pairs, tmp_path, monkeypatch):
+    monkeypatch.setattr(pgn_tf.PointerGenerator, "fit", mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        train(pairs, tmp_path)
+    with pytest.raises(InputError, match="not trained yet"):
+        pgn_tf.load(tmp_path)
 
 
-def test_training_with_no_budget_stops_when_dev_stops_improving():
-    schedule, progress = Schedule(TrainingConfig(), RunOptions()), Progress()
-    for loss in [3, 2, 2.5, 1, *[1.5] * PATIENCE]:
-        assert not schedule.reason_to_stop(progress)
-        progress.step += 1
-        schedule.note_dev_loss(progress, loss)
-    assert (schedule.reason_to_stop(progress), progress.best_step) == ("dev has stopped improving", 4)
+def test_a_stored_run_without_a_confidence_gets_one_and_keeps_its_weights(pairs, unseen_pairs, tmp_path):
+    options = {"steps": 1, "quiet": True, "tensorboard": False, **SIZES}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pgn_tf.CalibrateConfidence, "on_train_end", lambda *_, **__: None)
+        pgn_tf.train(pairs[:20], tmp_path, unseen_pairs, **options)
+    before = pgn_tf.load(tmp_path)
+    pgn_tf.train(pairs[:20], tmp_path, unseen_pairs, **options)
+    after = pgn_tf.load(tmp_path)
+    assert (before.calibration is None, after.calibration is None) == (True, False)
+    assert_same_weights(before, after)

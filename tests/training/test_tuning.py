@@ -8,7 +8,7 @@ from pgn_tf.storage.run_folder import RunFolder
 from pgn_tf.training.tuning import climb, tuned_decoding
 
 NOISE = np.random.default_rng(0).normal(0, 10, (10, 400, 1))
-LADDERS = {"a": range(10), "b": range(10)}
+CANDIDATES = {"a": range(10), "b": range(10)}
 
 
 @pytest.mark.parametrize("start", [{"a": 0, "b": 9}, {"a": 8, "b": 2}, {"a": 6, "b": 3}])
@@ -16,7 +16,7 @@ def test_climbing_finds_the_peak_from_any_side(start):
     def scores(values):
         return NOISE[0] - abs(values["a"] - 6) - abs(values["b"] - 3)
 
-    assert climb(scores, start, LADDERS) == {"a": 6, "b": 3}
+    assert climb(scores, start, CANDIDATES) == {"a": 6, "b": 3}
 
 
 def test_a_gain_within_chance_changes_nothing():
@@ -30,7 +30,7 @@ def test_one_score_is_never_traded_for_another():
     def scores(values):
         return NOISE[0] + values["a"] * np.array([3, -1, 3]) + values["b"] * np.array([1, 0, 1])
 
-    assert climb(scores, {"a": 4, "b": 4}, LADDERS) == {"a": 4, "b": 9}
+    assert climb(scores, {"a": 4, "b": 4}, CANDIDATES) == {"a": 4, "b": 9}
 
 
 @pytest.fixture(scope="module")
@@ -50,20 +50,20 @@ def wordy(trained_model, tmp_path_factory):
 def test_tuning_mends_a_default_unless_it_is_set_or_there_is_no_time(
     wordy, pairs, fixed, trained_pairs, deadline, expected
 ):
-    lengths = np.array([3, 3, 4, 4, 6, 6])
-    assert tuned_decoding(wordy, pairs[:60], lengths, fixed, trained_pairs, deadline).min_length == expected
+    assert tuned_decoding(wordy, pairs[:60], fixed, trained_pairs, deadline).min_length == expected
 
 
+@pytest.mark.slow
 def test_a_run_stores_what_was_tuned_and_tunes_once(pairs, tmp_path, monkeypatch):
     calls = []
 
-    def tune(model, dev, lengths, fixed, *_):
+    def tune(model, dev, fixed, *_):
         calls.append(fixed)
         return model.decoding.replace(length_penalty=0.25)
 
-    monkeypatch.setattr("pgn_tf.training.trainer.tuned_decoding", tune)
+    monkeypatch.setattr("pgn_tf.training.tuning.tuned_decoding", tune)
     for _ in range(2):
         pgn_tf.train(pairs[:20], tmp_path, steps=1, min_length=2, quiet=True, tensorboard=False)
-    assert calls == [{"min_length": 2}]
+    assert calls == [{"min_length"}]
     for checkpoint in (RunFolder(tmp_path).best, RunFolder(tmp_path).last):
         assert pgn_tf.load(checkpoint).decoding.length_penalty == 0.25

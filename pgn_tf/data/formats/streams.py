@@ -1,4 +1,4 @@
-"""Opening a file and turning its bytes into lines, with every failure told as an `InputError`."""
+"""Opening a file and turning its bytes into lines, with every failure raised as an `InputError`."""
 
 import gzip
 import io
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pgn_tf.errors import InputError
 
 STANDARD_INPUT = Path("-")
-RECORD_LIMIT = 64 * 2**20  # characters; it keeps a runaway quote or a wrong file from filling the memory
+RECORD_LIMIT = 64 * 2**20  # characters. An unclosed quote or a wrong file would otherwise fill the memory.
 
 
 class Row(NamedTuple):
@@ -69,17 +69,17 @@ def read_pieces(path: Path, encoding: str, size: int, newline: str = "\n") -> It
                 number += piece[-1] == "\n" or (piece[-1] == "\r" and not newline)
                 piece = text.readline(size)
         except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):  # the decoder works ahead of the last line handed out
+            if isinstance(error, UnicodeDecodeError):  # The decoder reads ahead of the lines yielded.
                 number += error.object.count(b"\n", 0, error.start)
             raise undecodable(at_line(path, number), encoding) from None
         finally:
             if not text.closed:
-                text.detach()  # or it would close standard input
+                text.detach()  # Otherwise it would close standard input.
 
 
 def read_whole_lines(path: Path, encoding: str, newline: str = "\n") -> Iterator[str]:
     """Lines with their ends, none of them longer than a record may be."""
-    for number, line in read_pieces(path, encoding, RECORD_LIMIT + 2, newline):  # one over, and a byte-order mark
+    for number, line in read_pieces(path, encoding, RECORD_LIMIT + 2, newline):  # One too many, after a BOM.
         if len(line) > RECORD_LIMIT:
             raise too_large(at_line(path, number))
         yield line

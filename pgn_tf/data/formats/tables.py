@@ -12,7 +12,7 @@ from pgn_tf.data.formats.streams import Row, at_line, too_large
 from pgn_tf.data.read_options import DELIMITERS, ReadOptions, Request
 from pgn_tf.errors import InputError
 
-HEAD_LINES = 30  # the delimiter and the header are looked for in these
+HEAD_LINES = 30  # The delimiter and the header are looked for in this many lines.
 
 
 class Cells(NamedTuple):
@@ -29,7 +29,7 @@ class Cells(NamedTuple):
 
 def read_table(path: Path, request: Request, usual_delimiter: str) -> Iterator[Row]:
     options = request.options
-    csv.field_size_limit(max(csv.field_size_limit(), streams.RECORD_LIMIT))  # the module has only a global limit
+    csv.field_size_limit(max(csv.field_size_limit(), streams.RECORD_LIMIT))  # The module has only a global limit.
     lines = streams.read_whole_lines(path, options.encoding, newline="")
     head: list[str] = []
     for line in lines:
@@ -95,7 +95,7 @@ def _parse(
                     f"{at_line(path, number)}: a cell opens with a quotation mark and does not end with one. "
                     "If quotation marks are plain text in this file, pass --no-quoting."
                 ) from None
-            values = taken[0].rstrip("\r\n").split("\t")  # no spreadsheet writes such a line, so its marks are text
+            values = taken[0].rstrip("\r\n").split("\t")  # A script wrote this, so its quotes are plain text.
         yield Cells(values, number, taken)
         number, size, taken = number + len(taken), 0, []
 
@@ -120,14 +120,14 @@ def _find_delimiter(samples: dict[str, list[Cells]], path: Path) -> str:
     usual = next(iter(samples))
     widths = {delimiter: {len(row.values) for row in rows[:-1] or rows} for delimiter, rows in samples.items()}
     even = [delimiter for delimiter in samples if len(widths[delimiter]) == 1 and widths[delimiter] != {1}]
-    if len(even) > 1 and even[0] != "\t":  # texts seldom hold tabs, but often commas
+    if len(even) > 1 and even[0] != "\t":  # Texts often hold commas, but seldom tabs.
         flags = " or ".join(f"--delimiter {name}" for name, delimiter in DELIMITERS.items() if delimiter in even)
         raise InputError(f"{streams.label(path)} can be split into columns in several ways. Pass {flags}.")
     return even[0] if even else usual
 
 
 def _first_row_is_header(rows: list[Cells], path: Path, request: Request) -> bool:
-    """For a table with no known name in it, only the options can say."""
+    """Where no row has a known column name, only the options can say whether there is a header."""
     options = request.options
     if options.header is not None:
         return options.header
@@ -143,13 +143,13 @@ def _first_row_is_header(rows: list[Cells], path: Path, request: Request) -> boo
 
 
 def _space_follows_delimiter(rows: list[Cells], header: Cells) -> bool:
-    """Whether the table is typed as `a, b`, where the space is no part of the cell. Padded names alone do not say."""
+    """Whether the table is typed as `a, b`, so that the space is not part of the cell. The header alone cannot tell."""
     header_and_first_row = rows[rows.index(header) :][:2]
     return all(any(value.startswith(" ") for value in row.values[1:]) for row in header_and_first_row)
 
 
 def _column_names(header: list[str]) -> list[str]:
-    """A column with no name goes by its position, and one whose name is not its own gets its position added."""
+    """A column with no name is called by its position, and one that shares its name gets its position added."""
     names = [name.strip() or str(position) for position, name in enumerate(header, 1)]
     return [name if names.count(name) == 1 else f"{name} {position}" for position, name in enumerate(names, 1)]
 
@@ -166,7 +166,7 @@ def _check_width(row: Cells, first: Cells, where: str) -> None:
 
 def _quotes_may_be_text(row: Cells) -> bool:
     """Spreadsheets quote TSV cells and scripts seldom do. True where the quoting is unlike a spreadsheet's."""
-    if len(row.lines) > 1:  # each line could be a whole row
+    if len(row.lines) > 1:  # Each of the lines might be a whole row.
         return len(row.values) > 1 and all(line.count("\t") == len(row.values) - 1 for line in row.lines)
     marks = row.lines[0].count('"')
     return 0 < marks < 2 * row.filled and not any('"' in value or "\t" in value for value in row.values)

@@ -18,7 +18,7 @@ from pgn_tf.text.vocabulary import START
 
 
 class Live(NamedTuple):
-    """The hypotheses that go on: [batch, beams]. An empty beam's score is IMPOSSIBLE."""
+    """The hypotheses that have not ended: [batch, beams]. An empty beam's score is IMPOSSIBLE."""
 
     tokens: tf.Tensor
     scores: tf.Tensor

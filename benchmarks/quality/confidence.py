@@ -1,0 +1,23 @@
+"""Whether a model's confidence ranks its summaries, and whether it is the ROUGE-1 that they get.
+
+usage: python -m benchmarks.quality.confidence MODEL DATA
+"""
+
+import sys
+
+import numpy as np
+
+import pgn_tf
+from pgn_tf.evaluation.rouge_scores import score_each
+
+if __name__ == "__main__":
+    sources, targets = zip(*pgn_tf.read_pairs(sys.argv[2]), strict=True)
+    results = pgn_tf.load(sys.argv[1]).decode(sources, detail="n_best")
+    confidence = np.array([result.confidence for result in results])
+    rouge1 = score_each([result.summary for result in results], [[target] for target in targets])[:, 0]
+    surest_first = np.argsort(-confidence)
+    print(
+        f"ROUGE-1 is {rouge1.mean():.2f}, and {rouge1[surest_first[: len(results) // 2]].mean():.2f} for the surer half."
+    )
+    for number, fifth in enumerate(np.array_split(surest_first, 5), 1):
+        print(f"Fifth {number}: confidence {confidence[fifth].mean():.3f}, ROUGE-1 {rouge1[fifth].mean() / 100:.3f}")
