@@ -16,8 +16,7 @@ if __name__ == "__main__":
     confidence = np.array([result.confidence for result in results])
     rouge1 = score_each([result.summary for result in results], [[target] for target in targets])[:, 0]
     surest_first = np.argsort(-confidence)
-    print(
-        f"ROUGE-1 is {rouge1.mean():.2f}, and {rouge1[surest_first[: len(results) // 2]].mean():.2f} for the surer half."
-    )
+    surer_half = surest_first[: len(results) // 2]
+    print(f"ROUGE-1 is {rouge1.mean():.2f}, and {rouge1[surer_half].mean():.2f} for the surer half.")
     for number, fifth in enumerate(np.array_split(surest_first, 5), 1):
         print(f"Fifth {number}: confidence {confidence[fifth].mean():.3f}, ROUGE-1 {rouge1[fifth].mean() / 100:.3f}")
