@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pgn_tf import __version__
-from pgn_tf.cli import data, decoding, demo, serving, terminal, training
+from pgn_tf.cli import analysis, data, decoding, demo, serving, terminal, training
 from pgn_tf.errors import InputError
 from pgn_tf.runtime import process, registration
 
@@ -21,8 +21,9 @@ for command in (
     training.train,
     decoding.summarize,
     decoding.score,
-    decoding.evaluate,
-    decoding.explain,
+    analysis.evaluate,
+    analysis.compare,
+    analysis.explain,
     serving.export,
     serving.serve,
     training.import_checkpoint,

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from pgn_tf.cli.options import Data, Dev, Given, Json, with_flags
-from pgn_tf.cli.terminal import json_line, say
+from pgn_tf.cli.terminal import say
 from pgn_tf.config import ModelConfig, Splitting
 from pgn_tf.data.corpus import ReadOptions, read_pairs, read_records
+from pgn_tf.data.writers import json_line
 from pgn_tf.errors import InputError
-from pgn_tf.storage.files import atomic
+from pgn_tf.storage.files import atomic, refuse_to_overwrite
 
 
 @with_flags(reading=ReadOptions)
@@ -45,11 +46,11 @@ def convert(data: Data, out: Annotated[Path, typer.Option(help="The .jsonl file 
     """Write any corpus as JSON Lines of source and target, with its text unchanged."""
     if out.suffix != ".jsonl":
         raise InputError(f"--out must end in .jsonl, not {out.name}.")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in data):
-        raise InputError(f"--out {out} is also the input, whose other fields would be lost. Choose another name.")
+    records = read_records(data, need_target=True, **reading)
+    refuse_to_overwrite(out, records.files)
     count = 0
     with atomic(out) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-        for record in read_records(data, need_target=True, **reading):
+        for record in records:
             for target in record.targets if record.fields else ():
                 print(json_line({"source": record.source, "target": target}), file=file)
                 count += 1

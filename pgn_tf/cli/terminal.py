@@ -1,13 +1,11 @@
 """Results go to standard output, and messages to standard error."""
 
 import faulthandler
-import json
 import logging
 import os
 import sys
 import time
 import warnings
-from typing import Any
 
 from pgn_tf.errors import InputWarning
 
@@ -31,8 +29,3 @@ def prepare() -> None:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def json_line(value: Any) -> str:
-    """Some readers end a line at these three characters, which `json` leaves as they are."""
-    return json.dumps(value, ensure_ascii=False).translate({c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)})

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.data.chunks import Pairs, map_chunks
+from pgn_tf.data.chunks import map_chunks
+from pgn_tf.data.corpus import Pairs
 from pgn_tf.errors import InputError
 from pgn_tf.text.features import GROUP_SIZES
 from pgn_tf.text.reader import Reader

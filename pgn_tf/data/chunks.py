@@ -1,16 +1,15 @@
 """A stream of pairs as string tensors of bounded size, so that a corpus of any size is tokenized in flat memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import tensorflow as tf
 
+from pgn_tf.data.corpus import Pairs
 from pgn_tf.errors import InputError
 from pgn_tf.interface.signatures import text_array
-
-Pairs = Iterable[tuple[str, str]]
 
 CHUNK_CHARACTERS = 400_000
 THREADS = 2

@@ -1,13 +1,14 @@
-"""Finding the source and the target among a record's fields, and turning their values into text."""
+"""Finding the source and the target among a record's fields."""
 
-import math
 import shlex
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pgn_tf.data.read_options import Request
-from pgn_tf.errors import InputError
+from pgn_tf.data.fields import ABSENT, leaves, preview, reach, texts_at
+from pgn_tf.data.read_options import Request, TrainedColumns
+from pgn_tf.errors import InputError, InputWarning
 
 SOURCE_NAMES = {
     *("source", "src", "text", "article", "document", "content", "body", "input", "story", "passage"),
@@ -29,10 +30,10 @@ def plain(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
 
 
-def preview(fields: Mapping[str, Any]) -> str:
-    """Columns with the start of their values, for a message."""
-    values = {name: str(value) for name, value in fields.items()}
-    return ", ".join(f"{name} ({text[:20] + '...' * (len(text) > 20)!r})" for name, text in values.items())
+def known_names(request: Request) -> set[str]:
+    """The plain names that show a row to be a header."""
+    chosen = (*request.options.named_columns, *request.trained.sources, *request.trained.targets)
+    return USUAL_NAMES | {plain(column) for column in chosen if not column.isdecimal()}
 
 
 def suggestion(lengths: Mapping[str, int], request: Request, sources: Sequence[str], targets: Sequence[str]) -> str:
@@ -51,31 +52,41 @@ class Columns:
 
     def __init__(self, first: Mapping[str, Any], where: str, request: Request) -> None:
         self.request = request
-        options = request.options
-        sources = [_look_up(column, first, where, "--source-column") for column in options.source_column]
-        targets = []
-        if options.target_column is not None:
-            targets = [_look_up(options.target_column, first, where, "--target-column")]
-        sources, targets = _add_usual(list(first), sources, targets, request)
+        options, trained = request.options, request.trained
+        self.target_list = options.target_list or trained.target_list
+        named_sources = [_look_up(column, first, where, "--source-column") for column in options.source_column]
+        named_targets = [_look_up(column, first, where, "--target-column") for column in options.target_column]
+        named_sources = named_sources or _as_in_training(trained.sources, first, where, named_targets)
+        named_targets = named_targets or [
+            name for column in trained.targets if (name := _find(column, first)) and name not in named_sources
+        ]
+        sources, targets = _add_usual(list(first), named_sources, named_targets, request)
+        has_clear_target = len(targets) == 1 or bool(named_targets)
 
-        if len(sources) > 1 and not options.source_column:
+        if len(sources) > 1 and not named_sources:
             problem = f"the source could be {' or '.join(sources)}, or all of them"
         elif request.need_source and not sources:
             problem = "no column has a usual name for a source"
-        elif request.need_target and len(targets) > 1:
-            problem = f"the target could be {' or '.join(targets)}"
         elif request.need_target and not targets:
             problem = "no column has a usual name for a target"
+        elif request.need_target and not has_clear_target:
+            problem = f"the target could be {' or '.join(targets)}"
         else:
             self.source_names = sources
-            self.target_name = targets[0] if len(targets) == 1 else None
+            self.target_names = targets if has_clear_target else []
             return
-        flags = suggestion({name: len(str(value)) for name, value in first.items()}, request, sources, targets)
-        advice = f"Choose with options such as: {flags}" if len(first) > 1 else "A pair needs two columns."
+        lengths = {name: len(str(value)) for name, value in leaves(first)}
+        flags = suggestion(lengths, request, sources, targets)
+        advice = f"Choose with options such as: {flags}" if len(lengths) > 1 else "A pair needs two columns."
         raise InputError(f"{where}: {problem}. The columns are {preview(first)}. {advice}")
 
+    def to_remember(self) -> TrainedColumns:
+        return TrainedColumns(
+            sources=tuple(self.source_names), targets=tuple(self.target_names), target_list=self.target_list
+        )
+
     def source(self, fields: Mapping[str, Any], where: str) -> str:
-        texts = (" ".join(_texts(fields, name, where)) for name in self.source_names)
+        texts = (" ".join(texts_at(fields, name, where)) for name in self.source_names)
         return "\n".join(filter(None, texts))
 
     def targets(self, fields: Mapping[str, Any], where: str) -> tuple[str, ...]:
@@ -86,29 +97,49 @@ class Columns:
         return ()
 
     def _targets(self, fields: Mapping[str, Any], where: str) -> tuple[str, ...]:
-        if self.target_name is None:
-            return ()
-        texts = _texts(fields, self.target_name, where)
-        meaning = self.request.options.target_list
-        if len(texts) <= 1 or meaning == "sentences":
-            return ("\n".join(texts),)
-        if meaning == "alternatives":
-            return tuple(texts)
-        raise InputError(
-            f"{where}: {self.target_name} is a list of {len(texts)} texts. Pass --target-list alternatives if each "
-            "is a summary, or --target-list sentences if together they make one."
-        )
+        targets: tuple[str, ...] = ()
+        for name in self.target_names:
+            texts = texts_at(fields, name, where)
+            if len(texts) > 1 and not self.target_list:
+                raise InputError(
+                    f"{where}: {name} is a list of {len(texts)} texts. Pass --target-list alternatives if each "
+                    "is a summary, or --target-list sentences if together they make one."
+                )
+            targets += tuple(texts) if texts and self.target_list == "alternatives" else ("\n".join(texts),)
+        return targets
 
 
-def _look_up(column: str, fields: Mapping[str, Any], where: str, flag: str) -> str:
-    """The field that an option means: by its exact name, by its plain name, or by its position."""
+def values_of(column: str, rows: Sequence[tuple[Mapping[str, Any], str]], flag: str) -> list[Any]:
+    """The value of any column in each row, which is its fields and its place. It is None where a row lacks it."""
+    name = next(filter(None, (_find(column, fields) for fields, _ in rows)), None) or _look_up(column, *rows[0], flag)
+    return [None if (value := reach(fields, name)) is ABSENT else value for fields, _ in rows]
+
+
+def _find(column: str, fields: Mapping[str, Any]) -> str | None:
+    """The field that `column` means: by its exact name, its plain name, its position or its dotted path."""
     if column in fields:
         return column
     matches = [name for name in fields if plain(name) == plain(column)]
     matches = matches or [name for position, name in enumerate(fields, 1) if str(position) == column]
-    if len(matches) != 1:
+    if len(matches) == 1:
+        return matches[0]
+    return None if reach(fields, column) is ABSENT else column
+
+
+def _look_up(column: str, fields: Mapping[str, Any], where: str, flag: str) -> str:
+    if (name := _find(column, fields)) is None:
         raise InputError(f"{where}: {flag} {shlex.quote(column)} is not one of the columns {preview(fields)}.")
-    return matches[0]
+    return name
+
+
+def _as_in_training(columns: Sequence[str], fields: Mapping[str, Any], where: str, taken: list[str]) -> list[str]:
+    """Those of a model's source columns that this file has. A position holds only where the columns have no names."""
+    found = {column: _find(column, fields) for column in columns if column in fields or not column.isdecimal()}
+    names = [name for name in found.values() if name and name not in taken]
+    if names and (lacking := [column for column in columns if found.get(column) not in names]):
+        message = f"{where} has no {' or '.join(lacking)}, which the model was trained to read too."
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return names
 
 
 def _add_usual(
@@ -128,21 +159,3 @@ def _add_usual(
     if sources or among(SOURCE_NAMES) or not (request.need_source or targets or among(TARGET_NAMES)):
         return sources or among(SOURCE_NAMES), targets or among(TARGET_NAMES | EITHER_NAMES)
     return among(EITHER_NAMES), targets or among(TARGET_NAMES)
-
-
-def _texts(fields: Mapping[str, Any], name: str, where: str) -> list[str]:
-    """The text of a field, or of each entry if it is a list."""
-    if name not in fields:
-        raise InputError(f"{where}: the record has no {name}, only {preview(fields)}.")
-    value = fields[name]
-    return [_text(entry, name, where) for entry in (value if isinstance(value, list) else [value])]
-
-
-def _text(value: Any, name: str, where: str) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas writes NaN for a missing text
-        return ""
-    if type(value) in (int, float):
-        return str(value)
-    raise InputError(f"{where}: {name} must be a text or a list of texts, but it holds {str(value)[:60]}.")

@@ -3,9 +3,15 @@
 import re
 import unicodedata
 
+import regex
+
 HAN = "\u3400-\u9fff"
 SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?]) +|(?<=[。！？])")
-WORD = re.compile(f"[^\\W_{HAN}]+|[{HAN}]")
+# These scripts put no spaces between words, so each of their characters counts as one.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+LETTER = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
+WORD = regex.compile(rf"(?V1){LETTER}[{LETTER}\p{{M}}]*|[\p{{L}}\p{{N}}]\p{{M}}*")
+ASCII_WORD = re.compile("[a-z0-9]+")  # the same on ASCII text, and faster
 
 
 def sentences(text: str) -> list[str]:
@@ -25,5 +31,6 @@ def lead(source: str, sentence_count: int) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Case-folded runs of letters and digits in any script, and single Han characters."""
-    return WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    """Case-folded runs of letters and digits in any script, and single characters of the unspaced scripts."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return ASCII_WORD.findall(folded) if folded.isascii() else WORD.findall(folded)

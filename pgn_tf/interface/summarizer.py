@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from pgn_tf.config import DecodingOptions
+from pgn_tf.data.corpus import as_pairs, as_texts
+from pgn_tf.data.read_options import UNTRAINED
 from pgn_tf.errors import InputError
 from pgn_tf.interface import signatures
 from pgn_tf.interface.batches import BATCH_SIZE, MOST_SEARCH_STEPS, in_batches, search_steps, texts_that_fit
@@ -16,13 +18,14 @@ class Summarizer:
     """Anything that answers the signatures in `signatures.py`."""
 
     decoding = DecodingOptions()  # A subclass that knows its model's own defaults replaces these.
+    columns = UNTRAINED  # where its training data had the texts
 
     def run_signature(self, signature: str, inputs: Arrays) -> Arrays:
         """Answers one batch."""
         raise NotImplementedError
 
     def summarize(self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, **options: Any) -> list[str]:
-        """One summary for each text, in order.
+        """One summary for each text, in order. `texts` may be a data frame, or one of its columns.
 
         `options` are the fields of `DecodingOptions`, and `min_confidence`, below which a summary is left empty.
         """
@@ -43,9 +46,9 @@ class Summarizer:
 
     def score(self, pairs: Iterable[tuple[str, str]], *, batch_size: int = BATCH_SIZE) -> list[PairScore]:
         """The log-probability and p_gen of each token of each target, given its source and the tokens before it."""
-        given = list(pairs)
-        sources = checked_texts(source for source, _ in given)
-        checked_texts(target for _, target in given)
+        given = list(as_pairs(pairs, self.columns))
+        sources = as_texts(source for source, _ in given)
+        as_texts(target for _, target in given)
 
         def run(rows: list[int]) -> list[PairScore]:
             request = signatures.score_request([given[row] for row in rows])
@@ -70,7 +73,7 @@ class Summarizer:
         least = options.pop("min_confidence", None)
         if least is not None and not (isinstance(least, int | float) and 0 <= least <= 1):
             raise InputError(f"Option min_confidence cannot be {least!r}: it must be between 0 and 1.")
-        values, sources = signatures.option_values(options), checked_texts(texts)
+        values, sources = signatures.option_values(options), as_texts(texts, self.columns)
         if (steps := search_steps(values, self.decoding)) > MOST_SEARCH_STEPS:
             raise InputError(
                 f"This is too large a search: beam_size times max_length is {steps:,}, "
@@ -84,16 +87,6 @@ class Summarizer:
             return results if least is None else [_withheld_below(least, result) for result in results]
 
         return in_batches(run, [len(source) for source in sources], texts_that_fit(values, self.decoding, batch_size))
-
-
-def checked_texts(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str | bytes):
-        raise InputError("Pass a list of texts, not a single text: summarize([text]).")
-    sources = list(texts)
-    for index, source in enumerate(sources):
-        if not isinstance(source, str):
-            raise InputError(f"Text {index} is a {type(source).__name__}, not a string.")
-    return sources
 
 
 def _checked_results(sources: Sequence[str], outputs: Arrays) -> list[Result]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pgn_tf.errors import InputError
 from pgn_tf.interface.summarizer import Summarizer
+from pgn_tf.interface.workers import Origin, refuse_after_fork
 from pgn_tf.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ def load_keras_model(path: Path, compile: bool = False) -> PointerGenerator:
     if path.suffix != ".keras" or not zipfile.is_zipfile(path):
         raise InputError(f"{path} is neither a run folder nor a whole .keras file.")
 
+    refuse_after_fork()
     from pgn_tf.modeling.pointer_generator import PointerGenerator  # isort: skip (This checks Keras's backend first.)
 
     import keras
@@ -61,4 +63,6 @@ def load_keras_model(path: Path, compile: bool = False) -> PointerGenerator:
         raise InputError(f"Cannot load {path}: {cause if isinstance(cause, InputError) else error!s:.300}") from None
     if not isinstance(model, PointerGenerator):
         raise InputError(f"{path} holds a {type(model).__name__}, not a PointerGenerator.")
+    if not compile:
+        model.origin = Origin(load_keras_model, path.resolve(), model.digest())
     return model

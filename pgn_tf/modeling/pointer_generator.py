@@ -1,8 +1,10 @@
 """The summarizer as a Keras model."""
 
+import hashlib
+import json
 import random
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from os import PathLike
@@ -15,8 +17,10 @@ import tensorflow as tf
 
 from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, SamplingOptions, TrainingConfig
 from pgn_tf.data.batching import Batch, Examples
-from pgn_tf.data.chunks import Pairs
+from pgn_tf.data.corpus import Corpus, Pairs, as_pairs
+from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
 from pgn_tf.decoding.confidence import Calibration
+from pgn_tf.decoding.graphs import Graphs
 from pgn_tf.decoding.options import defaults_input
 from pgn_tf.decoding.pipeline import SCORE_SPEC, SEARCH_SPEC, Pipeline, Tensors
 from pgn_tf.decoding.search.sampling import sample
@@ -26,6 +30,7 @@ from pgn_tf.interface.batches import BATCH_SIZE
 from pgn_tf.interface.results import Result
 from pgn_tf.interface.signatures import Arrays, Limits
 from pgn_tf.interface.summarizer import Summarizer
+from pgn_tf.interface.workers import Origin, refuse_after_fork
 from pgn_tf.modeling import losses
 from pgn_tf.modeling.network import Network, TeacherForced
 from pgn_tf.modeling.optimizers import OPTIMIZER_SETTINGS, make_optimizer
@@ -54,6 +59,7 @@ class PointerGenerator(TrainingStep, Summarizer):
     Attributes:
         decoding: The search's default options, which you may replace.
         calibration: What gives each summary its confidence. It is None until `CalibrateConfidence` has run.
+        columns: The columns that it was trained on, which it also prefers in a table to summarize.
         given: The names of the settings that the caller chose. They are never ignored, and never tuned.
 
     Example:
@@ -72,6 +78,7 @@ class PointerGenerator(TrainingStep, Summarizer):
         given: Collection[str] | None = None,
         **kwargs: Any,
     ) -> None:
+        refuse_after_fork()
         config, training_config = config or ModelConfig(), training_config or TrainingConfig()
         decoding = decoding or DecodingOptions()
         if training_config.precision != "float32":
@@ -83,10 +90,12 @@ class PointerGenerator(TrainingStep, Summarizer):
         self.training_config = training_config
         self.decoding = decoding
         self.calibration: Calibration | None = None
+        self.columns = UNTRAINED
+        self.origin: Origin | None = None
         self.given = frozenset(training_config.model_fields_set | decoding.model_fields_set if given is None else given)
         with _seeded(training_config.seed):
             self.network = Network(self.config, dtype=self.dtype_policy, name="network")
-        self._graphs = _Graphs()
+        self._graphs = Graphs()
         self.built = True
 
     @classmethod
@@ -108,8 +117,11 @@ class PointerGenerator(TrainingStep, Summarizer):
         process.keep_freed_memory()
         budget = RunOptions.parse({"minutes": minutes, "steps": steps})
         given = with_preset(preset, settings)
+        pairs = as_pairs(pairs)
         plan = make_plan(pairs, given, words, budget)
-        return cls(plan.vocabulary, plan.config, plan.training, plan.decoding, given)
+        model = cls(plan.vocabulary, plan.config, plan.training, plan.decoding, given)
+        model.columns = pairs.columns if isinstance(pairs, Corpus) else UNTRAINED
+        return model
 
     @property
     def reader(self) -> Reader:
@@ -130,7 +142,7 @@ class PointerGenerator(TrainingStep, Summarizer):
     def dataset(self, pairs: Pairs, batch_size: int | None = None) -> tf.data.Dataset:
         """Batches for `fit` and `evaluate`, shuffled anew for each epoch."""
         training = self.training_config if batch_size is None else self.training_config.replace(batch_size=batch_size)
-        examples = Examples(pairs, self.reader)
+        examples = Examples(as_pairs(pairs, self.columns), self.reader)
         if examples.skipped:
             warnings.warn(
                 f"Skipped {examples.skipped:,} pairs with an empty source or target.", InputWarning, stacklevel=2
@@ -268,6 +280,16 @@ class PointerGenerator(TrainingStep, Summarizer):
         with atomic(path) as draft:
             super().save(draft, **kwargs)
 
+    def digest(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.get_config()).encode())
+        for weights in self.network.get_weights():
+            digest.update(weights.tobytes())
+        return digest.hexdigest()
+
+    def __reduce__(self) -> Any:
+        """A model goes to another process as its path. One that has no file, or has changed since, goes whole."""
+        return self.origin.reduce() if self.origin and self.origin.digest == self.digest() else super().__reduce__()
+
     def get_config(self) -> dict[str, Any]:
         return {
             "format_version": formats.MODEL.version,
@@ -278,6 +300,7 @@ class PointerGenerator(TrainingStep, Summarizer):
             "training": self.training_config.model_dump(mode="json"),
             "decoding": self.decoding.model_dump(mode="json"),
             "calibration": self.calibration and self.calibration.model_dump_json(),
+            "columns": self.columns.model_dump(mode="json"),
         }
 
     @classmethod
@@ -293,21 +316,8 @@ class PointerGenerator(TrainingStep, Summarizer):
             dtype=config["dtype"],
         )
         model.calibration = config["calibration"] and Calibration.model_validate_json(config["calibration"])
+        model.columns = TrainedColumns.parse(config["columns"])
         return model
-
-
-class _Graphs:
-    """Traces each graph once for all shapes, and again only when the model's config or calibration changes."""
-
-    def __init__(self) -> None:
-        self._traced: dict[Any, tuple[Pipeline, Any]] = {}
-
-    def run(self, pipeline: Pipeline, graph: Callable[..., Tensors], spec: dict[str, Any], inputs: Arrays) -> Arrays:
-        if graph not in self._traced or self._traced[graph][0] != pipeline:
-            function = tf.function(lambda inputs: graph(pipeline, inputs), autograph=False)
-            self._traced[graph] = pipeline, function.get_concrete_function(spec)
-        outputs = self._traced[graph][1]({name: tf.constant(inputs[name], spec[name].dtype) for name in spec})
-        return {name: tensor.numpy() for name, tensor in outputs.items()}
 
 
 def _sample(pipeline: Pipeline, inputs: Tensors) -> Tensors:

@@ -6,17 +6,22 @@ import math
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import jinja2
 import numpy as np
 
+from pgn_tf.data.corpus import as_texts
+from pgn_tf.errors import InputError
+from pgn_tf.evaluation.rouge_scores import LABELS, Reference, aligned, score_each
 from pgn_tf.evaluation.support import Unsupported, find_unsupported
 from pgn_tf.interface.results import Result, Span, Status
 from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.pictures.fonts import web_font
 from pgn_tf.pictures.reading import IGNORED_BELOW, TWICE_FROM, attention_of, characters_read, encodable
 from pgn_tf.storage.files import atomic
+
+Order = Literal["rouge", "confidence"]
 
 FAINTEST = 0.005  # Less attention than this cannot be seen, and leaving it out keeps the page small.
 UNREAD_CHARACTERS = 300  # This much is shown of the part of a source that the model did not read.
@@ -30,25 +35,59 @@ TEMPLATES = jinja2.Environment(
 )
 
 
-def explain(model: Summarizer, texts: Iterable[str], **decoding_options: Any) -> Explanation:
+def explain(
+    model: Summarizer,
+    texts: Iterable[str],
+    references: Iterable[Reference] | None = None,
+    *,
+    sort: Order | None = None,
+    top: int | None = None,
+    **decoding_options: Any,
+) -> Explanation:
     """Summarizes `texts` with a Keras model, an export or a client, and shows how.
+
+    `references` add each example's ROUGE. `sort` puts the lowest "rouge" or "confidence" first, and `top` keeps only
+    the first examples.
 
     Example:
         explain(model, ["..."], beam_size=4).save("why.html")
     """
-    return Explanation(model.decode(texts, detail="attention", **decoding_options))
+    if sort not in (None, *get_args(Order)):
+        raise InputError(f"Option sort cannot be {sort!r}: choose from {', '.join(get_args(Order))}.")
+    if top is not None and top < 1:
+        raise InputError(f"Option top cannot be {top}: it must be at least 1.")
+    texts = as_texts(texts, model.columns)
+    given = [[] for _ in texts] if references is None or not texts else aligned(texts, references)[1]
+    order = list(range(len(texts)))
+    if sort and texts:
+        if sort == "rouge" and not any(given):
+            raise InputError("Sorting by ROUGE needs references, and these texts have none.")
+        results = model.decode(texts, detail="n_best", **decoding_options)  # The attention of them all would be large.
+        if sort == "confidence" and results[0].confidence is None:
+            raise InputError("This model has no confidence to sort by. Running its train command again calibrates it.")
+        summaries, confidences = [result.summary for result in results], [result.confidence for result in results]
+        order = np.argsort(
+            score_each(summaries, given)[:, 0] if sort == "rouge" else confidences, kind="stable"
+        ).tolist()
+    order = order[:top]
+    results = model.decode([texts[index] for index in order], detail="attention", **decoding_options)
+    return Explanation(results, [given[index] for index in order], [index + 1 for index in order])
 
 
 class Explanation:
     """The page for results that were decoded with `detail="attention"`. It displays itself in a notebook."""
 
-    def __init__(self, results: Iterable[Result]) -> None:
+    def __init__(
+        self, results: Iterable[Result], references: list[list[str]] | None = None, numbers: list[int] | None = None
+    ) -> None:
         self.results = list(results)
+        self.references = references or [[] for _ in self.results]
+        self.numbers = numbers or range(1, len(self.results) + 1)  # each text's place in the input
 
     def html(self) -> str:
         unsupported = find_unsupported([r.summary for r in self.results], [r.source for r in self.results])
         articles = TEMPLATES.get_template("articles.html").render(
-            articles=map(_article, self.results, unsupported, strict=True),
+            articles=map(_article, self.results, unsupported, self.references, self.numbers, strict=True),
             ignored_below=IGNORED_BELOW,
             twice_from=TWICE_FROM,
         )
@@ -64,7 +103,7 @@ class Explanation:
         return f'<iframe title="Explained summaries" style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
 
 
-def _article(result: Result, unsupported: Unsupported) -> dict[str, Any]:
+def _article(result: Result, unsupported: Unsupported, references: list[str], number: int) -> dict[str, Any]:
     """What articles.html shows of one result."""
     attention, read = attention_of(result), characters_read(result)
     coverage = attention.sum(0, dtype=float).round(2).tolist()
@@ -73,6 +112,9 @@ def _article(result: Result, unsupported: Unsupported) -> dict[str, Any]:
     unread = result.source[read:] if result.status is Status.SOURCE_CUT else ""
     return {
         "result": result,
+        "number": number,
+        "references": references,
+        "rouge": zip(LABELS.values(), score_each([result.summary], [references])[0], strict=True) if references else (),
         "unsupported": [found for kind in unsupported for found in kind],
         "summary": [
             {"gap": gap, "token": token, "probability": math.exp(token.log_prob), "attention": _visible(weights)}

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from pgn_tf.data.corpus import as_pairs
 from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.evaluation import rouge
 from pgn_tf.interface.results import Result, Status
@@ -63,7 +64,7 @@ class TensorBoard(keras.callbacks.Callback):
         super().__init__()
         if examples < 0 or (rouge_pairs is not None and rouge_pairs < 1):
             raise InputError("Option examples must be at least 0, and rouge_pairs at least 1.")
-        usable = ((source, target) for source, target in dev_pairs if source.strip() and target.strip())
+        usable = ((source, target) for source, target in as_pairs(dev_pairs) if source.strip() and target.strip())
         self.log_dir = Path(log_dir)
         require_local(self.log_dir)
         self.dev_pairs = list(islice(usable, max(examples, rouge_pairs or MOST_PAIRS)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from pgn_tf.data.chunks import Pairs
+from pgn_tf.data.corpus import Pairs
 from pgn_tf.planning.plan import make_plan
 from pgn_tf.planning.profile import quantile
 

@@ -1,11 +1,12 @@
 """A new model's vocabulary and settings: what the user set, else the preset, else the rules, else the defaults."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pgn_tf.config import UNSEGMENTED_CHINESE, DecodingOptions, ModelConfig, RunOptions, TrainingConfig
-from pgn_tf.data.chunks import Pairs
-from pgn_tf.errors import InputError
+from pgn_tf.data.corpus import Pairs
+from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface.signatures import option_values
 from pgn_tf.planning import rules
 from pgn_tf.planning.profile import Profile
@@ -49,6 +50,10 @@ def make_plan(
     profile = Profile.of(pairs, tokenizer, start.max_source_length, start.max_target_length)
     if start.splitting == "whitespace":
         _refuse_unsegmented(profile)
+
+    if profile.target_is_longer[True] > profile.target_is_longer[False]:
+        message = "Most summaries are longer than their sources. Are the source and target columns swapped?"
+        warnings.warn(message, InputWarning, stacklevel=2)
 
     settings = rules.choose(profile, given, budget) | dict(given)
     if settings["omission_penalty"] and not settings["content_selection"]:

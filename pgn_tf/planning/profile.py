@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.data.chunks import Pairs, map_chunks
+from pgn_tf.data.chunks import map_chunks
+from pgn_tf.data.corpus import Pairs
 from pgn_tf.errors import InputError
 from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens, first_positions, positions
 from pgn_tf.text.units import contact_details
@@ -21,6 +22,7 @@ class Profile:
         self.skipped: Counter[bytes] = Counter()  # by reason
         self.source_lengths: Counter[int] = Counter()
         self.target_lengths: Counter[int] = Counter()
+        self.target_is_longer: Counter[bool] = Counter()  # than its source, in bytes, before either is cut
         self.copy_positions: Counter[int] = Counter()  # where a target token first stands in its source, or -1
         # These four count pairs, by word.
         self.pairs_with: Counter[bytes] = Counter()  # on either side
@@ -41,7 +43,9 @@ class Profile:
     def of(cls, pairs: Pairs, tokenizer: Tokenizer, max_source_length: int, max_target_length: int) -> Profile:
         def count(sources: tf.Tensor, targets: tf.Tensor) -> Any:
             source, target = tokenizer(sources, max_source_length), tokenizer(targets, max_target_length)
-            return {name: _tally(values) for name, values in _observations(source, target).items()}
+            is_longer = tf.cast(tf.strings.length(targets) > tf.strings.length(sources), tf.int32)
+            observed = _observations(source, target) | {"target_is_longer": is_longer}
+            return {name: _tally(values) for name, values in observed.items()}
 
         profile = cls(tokenizer)
         for chunk in map_chunks(count, pairs):

@@ -14,11 +14,12 @@ from grpc import StatusCode
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+from pgn_tf.data.corpus import as_pairs, as_texts
 from pgn_tf.errors import InputError
 from pgn_tf.interface.batches import BATCH_SIZE
 from pgn_tf.interface.results import PairScore, Result
 from pgn_tf.interface.signatures import LATER_OUTPUTS, OUTPUTS, Arrays
-from pgn_tf.interface.summarizer import Summarizer, checked_texts
+from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.serving import wire
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0  # seconds between two tries of a call
@@ -139,11 +140,11 @@ class Client(Summarizer):
         return self._predict(signature, inputs, self.version)[0]
 
     def score(self, pairs: Iterable[tuple[str, str]], *, batch_size: int = BATCH_SIZE) -> list[PairScore]:
-        given = list(pairs)
+        given = list(as_pairs(pairs))
         return self._on_one_version(lambda model: model.score(given, batch_size=batch_size))
 
     def _results(self, signature: str, texts: Iterable[str], *rest: Any, **named: Any) -> list[Result]:
-        given = checked_texts(texts)
+        given = as_texts(texts)
         return self._on_one_version(lambda model: model._results(signature, given, *rest, **named))
 
     def _on_one_version[T](self, run: Callable[[Summarizer], T]) -> T:

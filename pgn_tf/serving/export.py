@@ -75,7 +75,7 @@ def _write(model: PointerGenerator, folder: Path, xla: bool) -> None:
     except tf.errors.OpError as error:  # TensorFlow reports a full disk in this way, with the cause after the path.
         cause = error.message.splitlines()[0].rpartition("; ")[2].partition(" [Op:")[0]
         raise OSError(f"Cannot write an export in {folder.parent}: {cause}") from None
-    (folder / layout.DESCRIPTION).write_text(_description(pipeline, model.decoding).model_dump_json(indent=2), "utf-8")
+    (folder / layout.DESCRIPTION).write_text(_description(pipeline, model).model_dump_json(indent=2), "utf-8")
     (folder / layout.WORDS).write_text(json.dumps(sorted(model.words)), "utf-8")
     flush_to_disk(folder)
 
@@ -150,7 +150,7 @@ def _pad(values: tf.Tensor, paddings: list[list[Any]], number: int = 0) -> tf.Te
     return tf.pad(values, paddings, constant_values="" if values.dtype == tf.string else number)
 
 
-def _description(pipeline: Pipeline, defaults: DecodingOptions) -> layout.Description:
+def _description(pipeline: Pipeline, model: PointerGenerator) -> layout.Description:
     source_tokens = pipeline.reader.config.max_source_length
     return layout.Description(
         made_by={package.__name__: package.__version__ for package in (pgn_tf, tf, tensorflow_text)},
@@ -163,7 +163,8 @@ def _description(pipeline: Pipeline, defaults: DecodingOptions) -> layout.Descri
             option_bytes=signatures.MAX_OPTION_BYTES,
         ),
         model=pipeline.reader.config,
-        decoding=defaults,
+        decoding=model.decoding,
+        columns=model.columns,
     )
 
 

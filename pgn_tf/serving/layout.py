@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from pgn_tf.config import DecodingOptions, ModelConfig
+from pgn_tf.data.read_options import TrainedColumns
 from pgn_tf.storage import formats
 
 # Within a version's folder.
@@ -37,6 +38,7 @@ class Description(BaseModel):
     limits: RowLimits
     model: ModelConfig
     decoding: DecodingOptions
+    columns: TrainedColumns
 
     @classmethod
     def read(cls, folder: Path) -> Self:

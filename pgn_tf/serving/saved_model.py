@@ -1,10 +1,12 @@
 """Running an export in this process, the way TensorFlow Serving does: as a graph in a session."""
 
+import hashlib
 import json
 import math
 import re
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
@@ -14,6 +16,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from pgn_tf.errors import InputError
 from pgn_tf.interface.signatures import Arrays
 from pgn_tf.interface.summarizer import Summarizer
+from pgn_tf.interface.workers import Origin, refuse_after_fork
 from pgn_tf.runtime.private_names import is_stateful
 from pgn_tf.serving import layout
 
@@ -36,18 +39,22 @@ class Export(Summarizer):
 
     Attributes:
         folder: The version that was opened.
-        config, decoding: The model's settings, and its default search options.
+        config, decoding, columns: The model's settings, its default search options, and the columns it was trained on.
         words: Its vocabulary.
         signatures: The `SignatureDef` of each signature.
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
+        refuse_after_fork()
         self.folder = _version_folder(Path(path))
         try:
             description = layout.Description.read(self.folder)
             self.config, self.decoding = description.model, description.decoding
+            self.columns = description.columns
             self.words = frozenset(json.loads((self.folder / layout.WORDS).read_bytes()))
             (meta_graph,) = SavedModel.FromString((self.folder / layout.GRAPH).read_bytes()).meta_graphs
+            index = (self.folder / f"{layout.VARIABLES}.index").read_bytes()  # It has each variable's checksum.
+            self.origin = Origin(Export, self.folder.resolve(), hashlib.sha256(index).hexdigest())
             self.signatures = {name: each for name, each in meta_graph.signature_def.items() if name != INITIALIZER}
             self._session = _restore(meta_graph, self.folder)
         except InputError:
@@ -57,8 +64,12 @@ class Export(Summarizer):
                 f"The export {self.folder} is damaged. Copy or export it again. ({error!s:.200})"
             ) from None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.origin.reduce()
+
     def run_signature(self, signature: str, inputs: Arrays, timeout: float | None = None) -> Arrays:
         """After `timeout` seconds the search is interrupted with a `tf.errors.DeadlineExceededError`."""
+        refuse_after_fork()
         if not (tensors := self.signatures.get(signature)):
             raise InputError(f"The export {self.folder} has no signature {signature}. Export the model again.")
         return self._session.run(

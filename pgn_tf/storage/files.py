@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,11 +21,11 @@ def require_local(path: Path) -> None:
 
 
 @contextmanager
-def draft_beside(path: Path) -> Iterator[Path]:
-    """Yields an unused hidden path with the folder and suffix of `path`, and removes whatever is left there."""
+def draft_beside(path: Path, suffix: str = "") -> Iterator[Path]:
+    """Yields an unused hidden path in the folder of `path`, and removes whatever is left there."""
     require_local(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}{path.suffix}")
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}{suffix}")
     try:
         yield draft
     finally:
@@ -45,10 +45,25 @@ def flush_to_disk(path: Path) -> None:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which replaces the file `path` only if the block succeeds."""
+    """Yields a path to write to, which replaces the file `path` only if the block succeeds.
+
+    An existing file keeps its permissions, and a symbolic link keeps pointing at it.
+    """
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path}: it is not a regular file.")
-    with draft_beside(path) as draft:
+    target = path.resolve() if path.is_symlink() else path
+    with draft_beside(target, path.suffix) as draft:
+        if replaces := target.exists():
+            draft.touch(0o600)
         yield draft
         flush_to_disk(draft)
-        draft.replace(path)
+        if replaces:
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def refuse_to_overwrite(out: Path, inputs: Iterable[str | Path]) -> None:
+    """By the files' identity, so that no link or other spelling of a path hides it."""
+    for path in map(Path, inputs) if out.exists() else ():
+        if path.exists() and out.samefile(path):
+            raise InputError(f"Writing {out} would overwrite the input {path}. Choose another name.")

@@ -55,6 +55,7 @@ def _model_to_2(fields: Fields) -> Fields:
         "vocabulary": vocabulary | {"entries": "\n".join(lines), "title_case": title_case},
         "model": _with_safeguards(fields["model"]),
         "calibration": None,
+        "columns": {},
     }
 
 
@@ -64,7 +65,7 @@ def _run_to_2(fields: Fields) -> Fields:
 
 def _export_to_2(fields: Fields) -> Fields:
     """An export's graph cannot change, so its description says that it has no safeguards."""
-    return fields | {"model": fields["model"] | {"safeguards": False}, "calibrated": False}
+    return fields | {"model": fields["model"] | {"safeguards": False}, "calibrated": False, "columns": {}}
 
 
 MODEL = Format((_model_to_2,))  # the config inside a .keras file

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgn_tf.config import RunOptions
-from pgn_tf.data.chunks import Pairs
+from pgn_tf.data.corpus import Pairs
 from pgn_tf.errors import InputError
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.planning.plan import make_plan

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 
 from pgn_tf.data.batching import Examples
-from pgn_tf.data.chunks import Pairs
+from pgn_tf.data.corpus import Pairs, as_pairs
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.storage.run_folder import Progress
 from pgn_tf.training.calibration import CalibrateConfidence
@@ -45,6 +45,7 @@ class Recipe:
     ) -> None:
         self.schedule = schedule = Schedule(steps, minutes, progress=progress, started=started)
         schedule.set_model(model)
+        pairs, dev = as_pairs(pairs, model.columns), as_pairs(dev, model.columns)
         dev, self._training = dev_sample(dev), model.training_config
         self.examples, self._dev_examples = Examples(pairs, model.reader), Examples(dev, model.reader)
         epoch = self.examples.steps_per_epoch(self._training.batch_size)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from pgn_tf.data.chunks import Pairs
+from pgn_tf.data.corpus import Pairs, as_pairs
 from pgn_tf.errors import InputError
 
 MOST_DEV_PAIRS = 1000
@@ -55,7 +55,7 @@ def split(pairs: Pairs, dev: Pairs | None) -> Split:
 
 def dev_sample(dev: Pairs) -> list[tuple[str, str]]:
     """Evenly spaced pairs that have both sides."""
-    dev = list(dev) if isinstance(dev, Iterator) else dev
+    dev = list(dev) if isinstance(dev, Iterator) else as_pairs(dev)
     stride = -(-sum(1 for _ in dev) // MOST_DEV_PAIRS) or 1
     return list(islice(_filled(dev), 0, None, stride))
 

@@ -10,8 +10,8 @@ import tensorflow as tf
 from rich.console import Console
 
 from pgn_tf.config import RunOptions
-from pgn_tf.data.chunks import Pairs
-from pgn_tf.data.corpus import Corpus
+from pgn_tf.data.corpus import Corpus, Pairs, as_pairs
+from pgn_tf.data.read_options import UNTRAINED
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load_keras_model
 from pgn_tf.modeling.pointer_generator import PointerGenerator
@@ -50,6 +50,9 @@ def train(
     workers, run = Workers(strategy), RunFolder(Path(out))
     console = Console(stderr=True, quiet=quiet or not workers.is_chief, markup=False, highlight=False, soft_wrap=True)
 
+    pairs = as_pairs(pairs)
+    columns = pairs.columns if isinstance(pairs, Corpus) else UNTRAINED
+    dev = None if dev is None else as_pairs(dev, columns)
     files = [file for side in (pairs, dev) if isinstance(side, Corpus) for file in side.files]
     with run.locked(private_as=files) if workers.is_chief else nullcontext():
         data = split(pairs, dev)
@@ -60,6 +63,8 @@ def train(
             model = load_keras_model(run.last, compile=True)
         model.compile(model.optimizer, jit_compile="auto" if options.xla is None else options.xla)
         start.apply_changes(model, given)
+        if columns != UNTRAINED:
+            model.columns = columns
         model.given = frozenset(run.read_config().given)
 
         budget: Any = options.model_dump(include={"steps", "minutes"})

@@ -1,18 +1,32 @@
 """Opening a file and turning its bytes into lines, with every failure raised as an `InputError`."""
 
+import bz2
 import gzip
 import io
+import lzma
 import sys
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import islice
+from pathlib import Path, PurePath
+from typing import IO, Any, NamedTuple
 
 from pgn_tf.errors import InputError
 
 STANDARD_INPUT = Path("-")
 RECORD_LIMIT = 64 * 2**20  # characters. An unclosed quote or a wrong file would otherwise fill the memory.
+ZIP_LIMIT = 4 * 2**30  # unpacked bytes
+DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": zstd.open,
+}
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
 
 class Row(NamedTuple):
@@ -41,17 +55,64 @@ def undecodable(where: str, encoding: str) -> InputError:
     )
 
 
+def unpacked_name(path: Path) -> PurePath:
+    """The name that a file would have without its compression."""
+    if path.suffix.lower() == ".zip":
+        with _as_input_error(path), zipfile.ZipFile(path) as archive:
+            return PurePath(_only_member(archive, path).filename)
+    return path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
+
+
+def check_unpacked_size(archive: zipfile.ZipFile, path: Path, limit: int) -> None:
+    if (size := sum(member.file_size for member in archive.infolist())) > limit:
+        raise InputError(
+            f"{label(path)} unpacks to {size / 2**20:,.0f} MiB, and the limit is {limit / 2**20:,.0f} MiB."
+        )
+
+
 @contextmanager
-def open_bytes(path: Path) -> Iterator[Any]:
-    """The bytes of a file, of a gzipped file or of standard input."""
-    try:
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The bytes of a file, compressed or not, or of standard input."""
+    with _as_input_error(path):
         if path == STANDARD_INPUT:
-            yield sys.stdin.buffer
-        else:
-            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            stdin = sys.stdin  # While a thread that reads holds this, Python does not try to close it at exit.
+            yield stdin.buffer
+        elif path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive, archive.open(_only_member(archive, path)) as stream:
                 yield stream
-    except (OSError, EOFError, zlib.error) as error:
+        else:
+            decompressor = DECOMPRESSORS.get(path.suffix.lower())
+            with decompressor(path) if decompressor else path.open("rb") as stream:
+                yield stream
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    with open_bytes(path) as stream:
+        data = b"".join(islice(iter(partial(stream.read, 2**20), b""), limit // 2**20 + 1))
+    if len(data) > limit:
+        raise InputError(f"{label(path)} is larger than the limit of {limit / 2**20:g} MiB.")
+    return data
+
+
+@contextmanager
+def _as_input_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except READ_ERRORS as error:
         raise InputError(f"Cannot read {label(path)}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    """Hidden files, such as those that macOS adds, do not count."""
+    check_unpacked_size(archive, path, ZIP_LIMIT)
+    members = [each for each in archive.infolist() if not each.is_dir() and PurePath(each.filename).name[0] != "."]
+    if len(members) != 1:
+        raise InputError(f"{path} holds {len(members)} files, and only a zip of one can be read. Unpack it.")
+    try:
+        archive.open(members[0]).close()
+    except RuntimeError:  # which includes NotImplementedError
+        raise InputError(f"{path} has a password, or a compression that Python lacks. Unpack it.") from None
+    return members[0]
 
 
 def read_pieces(path: Path, encoding: str, size: int, newline: str = "\n") -> Iterator[tuple[int, str]]:
@@ -86,6 +147,9 @@ def read_whole_lines(path: Path, encoding: str, newline: str = "\n") -> Iterator
 
 
 def read_lines(path: str | Path, encoding: str = "utf-8") -> Iterator[str]:
-    """The lines of a text file, gzipped or not, or of standard input for "-". Only LF or CRLF ends a line."""
-    for line in read_whole_lines(Path(path), encoding):
-        yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
+    """The lines of a text file, or of standard input for "-". LF or CRLF ends a line, and CR in a file without LF."""
+    for number, line in enumerate(read_whole_lines(Path(path), encoding)):
+        if number == 0 and not line.endswith("\n"):
+            yield from line.removesuffix("\r").split("\r")
+        else:
+            yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")

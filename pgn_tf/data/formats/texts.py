@@ -1,14 +1,16 @@
 """Formats with no columns to choose: a text a line, parallel files, stories and the 2017 code's binary files."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain, count, zip_longest
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 
+from pgn_tf.data.columns import SOURCE_NAMES, known_names, plain
 from pgn_tf.data.formats import streams
+from pgn_tf.data.formats.headers import HEAD_ROWS
 from pgn_tf.data.formats.paths import parallel_files
 from pgn_tf.data.formats.streams import Row, at_line, label, read_lines, too_large
-from pgn_tf.data.read_options import Request
+from pgn_tf.data.read_options import DELIMITERS, Request
 from pgn_tf.errors import InputError
 
 HIGHLIGHT = re.compile(r"\n[ \t]*@highlight[ \t]*(?=\n)")
@@ -22,14 +24,36 @@ def read_text(path: Path, request: Request) -> Iterator[Row]:
             f"{label(path)} is taken as plain text, which has no summaries. "
             "If it holds pairs, name its format: --format jsonl, --format json, --format csv or --format tsv."
         )
-    for number, line in enumerate(read_lines(path, request.options.encoding), 1):
-        yield Row({"source": line}, at_line(path, number))
+    lines = read_lines(path, request.options.encoding)
+    head = list(islice(lines, HEAD_ROWS if path.is_file() and not request.options.format else 0))
+    _refuse_table(head, path, request)
+    yield from _text_rows(chain(head, lines), path)
+
+
+def _text_rows(lines: Iterable[str], path: Path) -> Iterator[Row]:
+    return (Row({"source": line}, at_line(path, number)) for number, line in enumerate(lines, 1))
+
+
+def _refuse_table(head: list[str], path: Path, request: Request) -> None:
+    """Spreadsheets save tables under the suffix .txt too."""
+    known = known_names(request)
+    for number, line in enumerate(head, 1):
+        for delimiter in DELIMITERS.values():
+            cells = [plain(cell.strip('"')) for cell in line[:2000].split(delimiter)]
+            names, are_short = sum(cell in known for cell in cells), all(len(cell.split()) <= 3 for cell in cells)
+            has_columns = len(cells) > 1 and any(below.count(delimiter) for below in head[number:])
+            is_lone_heading = number == 1 < len(head) and len(cells) == 1 and cells[0] in SOURCE_NAMES
+            if names and are_short and (is_lone_heading or (has_columns and (delimiter == "\t" or number == 1))):
+                raise InputError(
+                    f"{at_line(path, number)} looks like the header of a table. Pass --format "
+                    f"{'tsv' if delimiter == '\t' or is_lone_heading else 'csv'} if it is, or --format text if each line is a text."
+                )
 
 
 def read_parallel(path: Path, request: Request) -> Iterator[Row]:
     source_path, target_path = parallel_files(path)
     if not request.need_target and not target_path.exists():
-        yield from read_text(source_path, request)
+        yield from _text_rows(read_lines(source_path, request.options.encoding), source_path)
         return
     encoding = request.options.encoding
     pairs = zip_longest(read_lines(source_path, encoding), read_lines(target_path, encoding))

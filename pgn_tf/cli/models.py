@@ -1,0 +1,48 @@
+"""Opening the model that a command names, and telling the user what became of the input."""
+
+from typing import Any
+
+from pgn_tf.cli.terminal import say
+from pgn_tf.config import UNSEGMENTED_CHINESE
+from pgn_tf.interface.results import Result, Status
+from pgn_tf.interface.summarizer import Summarizer
+from pgn_tf.loading import is_server, load
+
+SERVER_SECONDS = 10
+
+
+def open_model(model: str) -> Summarizer:
+    """Gives a server that was started a moment ago time to load, and gives up on one that is not there."""
+    summarizer: Any = load(model)
+    if is_server(model):
+        try:
+            summarizer.wait_until_ready(SERVER_SECONDS)
+        except ConnectionError as error:  # Any other trouble is left to the first call, which may outlast it.
+            if error.code.name == "UNAVAILABLE":  # type: ignore[attr-defined]
+                raise
+    return summarizer
+
+
+class Notes:
+    """What the user should hear about the input, once, at the end."""
+
+    def __init__(self, summarizer: Summarizer) -> None:
+        config = getattr(summarizer, "config", None)  # A client does not know it.
+        self._splits_on_whitespace = config is not None and config.splitting == "whitespace"
+        self._limit = f"the model's {config.max_source_length} tokens" if config else "the model's limit"
+        self._cut = self._unsegmented = self._withheld = 0
+
+    def count(self, results: list[Result]) -> list[Result]:
+        self._cut += sum(result.status is Status.SOURCE_CUT for result in results)
+        self._withheld += sum(result.status is Status.WITHHELD for result in results)
+        if self._splits_on_whitespace:
+            self._unsegmented += sum(bool(UNSEGMENTED_CHINESE.search(result.source)) for result in results)
+        return results
+
+    def say(self) -> None:
+        if self._cut:
+            say(f"Sources cut to {self._limit}: {self._cut:,}.")
+        if self._withheld:
+            say(f"Summaries withheld for low confidence: {self._withheld:,}.")
+        if self._unsegmented:
+            say(f"Sources with unsegmented Chinese: {self._unsegmented:,}. This model needs spaces between words.")
