@@ -128,7 +128,7 @@ class TableWriter:
             with arrow.parquet.ParquetWriter(draft, schema) as writer:
                 for batch in itertools.batched(rows, ROW_GROUP, strict=False):
                     table = ([*self._their_values(theirs), *map(ours.get, self.added)] for theirs, ours in batch)
-                    arrays = list(map(self._arrow_array, zip(*table, strict=True), types))
+                    arrays = list(map(self._arrow_array, zip(*table, strict=True), types, strict=True))
                     writer.write_batch(arrow.record_batch(arrays, schema=schema))
         except (arrow.ArrowException, OverflowError) as error:
             raise InputError(f"Parquet cannot hold these records ({error}). Write a .jsonl file instead.") from None

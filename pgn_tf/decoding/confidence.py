@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict
 
 from pgn_tf.decoding.search.step import Hypotheses
 from pgn_tf.modeling.losses import mean_over_steps
+from pgn_tf.text.arrays import padded
 from pgn_tf.text.detokenizer import Written
 from pgn_tf.text.reader import Source
-from pgn_tf.text.tokenizer import padded
 from pgn_tf.text.vocabulary import PAD
 
 RIDGE = 100.0  # In effect, this many made-up examples say that no sign matters.

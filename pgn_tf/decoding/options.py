@@ -10,8 +10,9 @@ from pgn_tf.config import DecodingOptions
 from pgn_tf.decoding.search.constraints import NEVER
 from pgn_tf.decoding.search.step import Options, Phrases
 from pgn_tf.interface.signatures import MAX_OPTION_BYTES, UNSET, Arrays, Limits, option_values
+from pgn_tf.text.arrays import padded, positions
 from pgn_tf.text.reader import Reader, Source
-from pgn_tf.text.tokenizer import Tokenizer, Tokens, padded, positions
+from pgn_tf.text.tokenizer import Tokenizer, Tokens
 from pgn_tf.text.vocabulary import PAD
 
 ToIds = Callable[[tf.RaggedTensor], tf.RaggedTensor]  # the words of each row, as ids for that row's source

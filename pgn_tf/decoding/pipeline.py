@@ -18,9 +18,10 @@ from pgn_tf.interface.results import Status
 from pgn_tf.interface.signatures import UNCALIBRATED, UNSET, Limits
 from pgn_tf.modeling import losses
 from pgn_tf.modeling.network import Network
+from pgn_tf.text.arrays import padded
 from pgn_tf.text.detokenizer import Summaries, detokenize
 from pgn_tf.text.reader import Reader, Source
-from pgn_tf.text.tokenizer import Tokens, padded
+from pgn_tf.text.tokenizer import Tokens
 from pgn_tf.text.vocabulary import END, PAD, SPECIAL_TOKENS, UNKNOWN
 
 Tensors = dict[str, tf.Tensor]

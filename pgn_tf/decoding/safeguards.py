@@ -11,7 +11,8 @@ import tensorflow as tf
 
 from pgn_tf.decoding.mixture import SourceIndex
 from pgn_tf.decoding.search.constraints import NEVER
-from pgn_tf.text.matching import PlainText, from_next, latest
+from pgn_tf.text.arrays import from_next, latest
+from pgn_tf.text.matching import PlainText
 from pgn_tf.text.patterns import FUNCTION_WORD
 from pgn_tf.text.reader import Source
 from pgn_tf.text.units import Units

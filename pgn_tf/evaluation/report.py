@@ -79,7 +79,7 @@ class Evaluation:
                 table.add_row(label, summaries, "", references)
         table.add_section()
         for kind in Unsupported._fields if self.unsupported else ():
-            table.add_row(f"with {kind} not in the source", f"{(self.unsupported or {})[kind]:,}")
+            table.add_row(f"unsupported {kind}", f"{(self.unsupported or {})[kind]:,}")
         return table
 
     def threshold_table(self) -> Table:

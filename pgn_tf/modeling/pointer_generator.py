@@ -158,7 +158,7 @@ class PointerGenerator(TrainingStep, Summarizer):
             )
         with self.distribute_strategy.scope():
             super().compile(optimizer or make_optimizer(self.training_config), jit_compile, **kwargs)
-        if is_foreign and (rate := float(self.optimizer.learning_rate)) > 0:  # `Schedule` reads the highest rate here.
+        if is_foreign and (rate := float(np.array(self.optimizer.learning_rate))) > 0:  # `Schedule` reads it here.
             self.training_config = self.training_config.replace(learning_rate=rate)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:

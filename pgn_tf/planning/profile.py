@@ -10,7 +10,8 @@ import tensorflow as tf
 from pgn_tf.data.chunks import map_chunks
 from pgn_tf.data.corpus import Pairs
 from pgn_tf.errors import InputError
-from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens, first_positions, positions
+from pgn_tf.text.arrays import first_positions, positions
+from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens
 from pgn_tf.text.units import contact_details
 
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from pgn_tf.text.matching import from_previous
+from pgn_tf.text.arrays import from_previous
 from pgn_tf.text.patterns import FUNCTION_WORD
 from pgn_tf.text.vocabulary import Vocabulary
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from pgn_tf.text.arrays import from_next, from_previous, padded
 from pgn_tf.text.casing import with_capitals
-from pgn_tf.text.matching import from_next, from_previous
 from pgn_tf.text.reader import Source
 from pgn_tf.text.spacing import Alignment, Habits, misleading_joins, natural_joins, take
-from pgn_tf.text.tokenizer import Tokens, padded
+from pgn_tf.text.tokenizer import Tokens
 from pgn_tf.text.vocabulary import UNKNOWN, Vocabulary
 
 

@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from pgn_tf.text.tokenizer import Tokens, first_positions, positions
+from pgn_tf.text.arrays import first_positions, from_next, positions
+from pgn_tf.text.tokenizer import Tokens
 
 SHAPES = (r"\p{Lu}\p{Ll}*", r".*\p{Lu}.*", r".*\p{N}.*")  # Capitalized, other capitals, digits
 # How many values each feature has. A larger value counts as the last one.
@@ -31,7 +32,7 @@ def token_features(tokens: Tokens) -> tf.RaggedTensor:
     row_start = tf.range(tf.size(rows)) - columns
     joined, first = tokens.joined.values, first_positions(tokens.words, tokens.words).values
     stop, wide_stop = tf.unstack(matches("[.!?]", "[。！？]"))
-    ended = tf.cumsum(tf.cast(wide_stop | (stop & ~tf.roll(joined, -1, 0)), tf.int32), exclusive=True)
+    ended = tf.cumsum(tf.cast(wide_stop | (stop & ~from_next(joined)), tf.int32), exclusive=True)
 
     # Ids differ from text to text, so a phrase that starts in the previous text of the batch is never a repeat.
     word, word_repeats = _repeats(tf.zeros_like(first), row_start + first)
@@ -45,9 +46,9 @@ def token_features(tokens: Tokens) -> tf.RaggedTensor:
         "is_first": first == columns,
         "repeats": word_repeats,
         "pair_ending": pair_repeats,
-        "pair_starting": tf.roll(pair_repeats, -1, 0),
+        "pair_starting": from_next(pair_repeats),
         "four_ending": four_repeats,
-        "four_starting": tf.roll(four_repeats, -3, 0),
+        "four_starting": tf.pad(four_repeats, [[0, 3]])[3:],
     }
     packed = tf.zeros_like(first)
     for name, size in FEATURES.items():

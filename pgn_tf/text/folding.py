@@ -14,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from pgn_tf.text.arrays import count_up_to
+
 # Unicode's default ignorable code points, such as the soft hyphen and the selectors that follow an emoji.
 INVISIBLE = re.compile(
     "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
@@ -37,15 +39,16 @@ def fold(words: tf.Tensor) -> tf.Tensor:
 
     # A character that the table lacks stands for itself, so the text is appended to the table's replacements.
     row, listed = _find(table.characters, characters)
+    bounds = tf.constant(table.starts)
     own_place = len(table.replacements) + tf.range(tf.size(characters))
-    starts = tf.where(listed, tf.gather(table.starts, row), own_place)
-    ends = tf.where(listed, tf.gather(table.starts, row + 1), own_place + 1)
+    starts = tf.where(listed, tf.gather(bounds, row), own_place)
+    ends = tf.where(listed, tf.gather(bounds, row + 1), own_place + 1)
     expanded, places = tf.raw_ops.RaggedRange(starts=starts, limits=ends, deltas=1, Tsplits=tf.int32)
     characters, splits = tf.gather(tf.concat([table.replacements, characters], 0), places), tf.gather(expanded, splits)
 
     # Accents on one letter can be typed in any order, so each run of them is sorted.
     row, is_accent = _find(table.accents, characters)
-    word = tf.searchsorted(splits, tf.range(tf.size(characters)), side="right")
+    word = count_up_to(splits, tf.range(tf.size(characters)))
     letter = tf.cast(tf.cumsum(tf.cast(~is_accent, tf.int32)) + word, tf.int64)
     order = tf.argsort(256 * letter + tf.where(is_accent, tf.gather(table.accent_classes, row), 0), stable=True)
     return tf.raw_ops.UnicodeEncode(
@@ -55,7 +58,8 @@ def fold(words: tf.Tensor) -> tf.Tensor:
 
 def _find(keys: np.ndarray, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The row of each value among the sorted `keys`, and whether it is really there."""
-    row = tf.minimum(tf.searchsorted(keys, values), len(keys) - 1)
+    keys = tf.constant(keys)
+    row = tf.maximum(count_up_to(keys, values) - 1, 0)
     return row, tf.gather(keys, row) == values
 
 

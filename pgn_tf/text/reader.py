@@ -6,8 +6,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from pgn_tf.config import ModelConfig
+from pgn_tf.text.arrays import padded
 from pgn_tf.text.features import token_features
-from pgn_tf.text.tokenizer import Tokenizer, Tokens, padded
+from pgn_tf.text.tokenizer import Tokenizer, Tokens
 from pgn_tf.text.units import Units
 from pgn_tf.text.vocabulary import PAD, Vocabulary
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from pgn_tf.text import patterns
-from pgn_tf.text.matching import from_next, from_previous, latest
-from pgn_tf.text.tokenizer import MARK, UNSPACED, WIDE_PUNCTUATION, Tokens, padded
+from pgn_tf.text.arrays import from_next, from_previous, latest, padded
+from pgn_tf.text.tokenizer import MARK, UNSPACED, WIDE_PUNCTUATION, Tokens
 from pgn_tf.text.vocabulary import HYPHEN
 
 WIDE = f"[{UNSPACED}{WIDE_PUNCTUATION}]"

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
-import tensorflow_text
 
 from pgn_tf.config import Splitting
+from pgn_tf.runtime.private_names import regex_split
 from pgn_tf.text import folding
+from pgn_tf.text.arrays import positions
 
 # RE2 character classes. Scripts that are written without spaces get a token for each character.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -52,13 +54,16 @@ class Tokenizer:
         """`look_ahead` more tokens are returned, if they are within the bytes that `max_tokens` allows."""
         max_bytes = most_bytes(max_tokens)
         texts = tf.convert_to_tensor(texts, tf.string)
-        spellings, byte_starts, byte_ends = self._split(self._with_plain_blanks(tf.strings.substr(texts, 0, max_bytes)))
+        pieces, byte_starts, byte_ends, splits = self._split(
+            self._with_plain_blanks(tf.strings.substr(texts, 0, max_bytes))
+        )
+        spellings = tf.RaggedTensor.from_row_splits(pieces, splits, validate=False)
         cut = (tf.strings.length(texts) > max_bytes) | (spellings.row_lengths() > max_tokens + look_ahead)
 
         kept, shape = _first(spellings, max_tokens + look_ahead)
-        ragged = shape.with_values(tf.gather(spellings.values, kept))
+        ragged = shape.with_values(tf.gather(pieces, kept))
         rows, columns = positions(ragged)
-        byte_starts, byte_ends = (tf.gather(offsets.values, kept) for offsets in (byte_starts, byte_ends))
+        byte_starts, byte_ends = (tf.gather(offsets, kept) for offsets in (byte_starts, byte_ends))
 
         # Gaps are ASCII, so only the tokens' own extra bytes separate byte offsets from character offsets.
         lengths = tf.cast(tf.strings.length(ragged.values, unit="UTF8_CHAR"), tf.int64)
@@ -89,10 +94,10 @@ class Tokenizer:
         only_blanks = tf.strings.regex_full_match(valid, rf"[{_BLANK}\x{{a0}} ]*")
         return tf.where(only_blanks, "", tf.strings.regex_replace(valid, f"[{_BLANK}]", " "))
 
-    def _split(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.RaggedTensor]:
-        if self.splitting == "whitespace":
-            return tensorflow_text.regex_split_with_offsets(texts, " +")
-        return tensorflow_text.regex_split_with_offsets(texts, f" +|{_SYMBOL}", keep_delim_regex_pattern="[^ ]+")
+    def _split(self, texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return (
+            regex_split(texts, " +") if self.splitting == "whitespace" else regex_split(texts, f" +|{_SYMBOL}", "[^ ]+")
+        )
 
 
 def most_bytes(max_tokens: int) -> int:
@@ -102,29 +107,8 @@ def most_bytes(max_tokens: int) -> int:
 
 def _first(ragged: tf.RaggedTensor, count: int) -> tuple[tf.Tensor, tf.RaggedTensor]:
     """The indices of each row's first `count` values, flat and in their rows."""
-    kept = tf.where(positions(ragged)[1] < count)[:, 0]
-    return kept, tf.RaggedTensor.from_row_lengths(kept, tf.minimum(ragged.row_lengths(), count), validate=False)
-
-
-def positions(ragged: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The row and the column of each value."""
-    rows = ragged.value_rowids()
-    return rows, tf.range(tf.size(rows, tf.int64)) - tf.gather(ragged.row_starts(), rows)
-
-
-def first_positions(source: tf.RaggedTensor, words: tf.RaggedTensor) -> tf.RaggedTensor:
-    """Where each of `words` first stands in its row of `source`, or -1."""
-    source_rows, source_columns = positions(source)
-    distinct, kinds = tf.unique(tf.concat([source.values, words.values], 0), tf.int64)
-    rows = tf.concat([source_rows, words.value_rowids()], 0)
-    groups, group = tf.unique(rows * tf.size(distinct, tf.int64) + kinds)
-    count = tf.size(source_rows)
-    first = tf.math.unsorted_segment_min(tf.cast(source_columns, tf.int32), group[:count], tf.size(groups))
-    first = tf.gather(first, group[count:])
-    return words.with_values(tf.where(first == tf.int32.max, -1, first))
-
-
-def padded(ragged: tf.RaggedTensor, filler: object = None) -> tf.Tensor:
-    """[batch, longest row], and never of width zero."""
-    width = tf.maximum(tf.reduce_max(ragged.row_lengths()), 1)
-    return tf.ensure_shape(ragged.to_tensor(filler, shape=tf.stack([ragged.nrows(), width])), [None, None])
+    starts = ragged.row_starts()
+    splits, kept = tf.raw_ops.RaggedRange(
+        starts=starts, limits=tf.minimum(ragged.row_limits(), starts + count), deltas=np.int64(1)
+    )
+    return kept, tf.RaggedTensor.from_row_splits(kept, splits, validate=False)

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import tensorflow as tf
 
 from pgn_tf.text import patterns
-from pgn_tf.text.matching import PlainText, from_next, latest
+from pgn_tf.text.arrays import from_next, latest
+from pgn_tf.text.matching import PlainText
 from pgn_tf.text.tokenizer import Tokens
 
 NUMBER_TOKEN = rf"(?s:.*\p{{N}}.*)|[{patterns.NUMERALS}]|(?i:{patterns.NUMBER_WORD})"

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from pgn_tf.text import patterns
-from pgn_tf.text.tokenizer import first_positions
+from pgn_tf.text.arrays import first_positions
 
 # Special tokens have ids and no look-up form, so text that looks like one is ordinary text.
 UNKNOWN, PAD, START, END = range(4)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import pgn_tf
 from pgn_tf.cli import app
+from pgn_tf.interface.summarizer import Summarizer
 
 COMMAND = [sys.executable, "-m", "pgn_tf"]
 
@@ -32,8 +33,8 @@ def folder(trained_model, unseen_pairs, tmp_path_factory):
 def invoke(folder, trained_model, monkeypatch):
     """Runs a command in this process, on the model that is already traced."""
     monkeypatch.chdir(folder)
-    for loader in ("load", "load_keras_model"):
-        monkeypatch.setattr(f"pgn_tf.cli.decoding.{loader}", lambda _: trained_model)
+    for loader in ("models.load", "decoding.load_keras_model"):
+        monkeypatch.setattr(f"pgn_tf.cli.{loader}", lambda _: trained_model)
 
     def run(command, *arguments):
         return CliRunner().invoke(app, [*command.split(), *arguments], catch_exceptions=False).stdout.splitlines()
@@ -80,7 +81,7 @@ def test_help_does_not_import_tensorflow():
         ("train pairs.jsonl.gz --out new --config bad.toml", "bad.toml is not valid TOML"),
         ("convert broken.jsonl --out new.jsonl", "line 2"),
         ("summarize absent one.txt", "no model at absent"),
-        ("train book.xlsx --out new", "Save a spreadsheet as CSV"),
+        ("train book.xlsx --out new", "book.xlsx as a workbook"),
         ("summarize localhost:8500 one.txt", "write grpc://host:port/name"),
         ("summarize . one.txt --sample", "Sampling needs a run"),
         ("evaluate pairs.jsonl.gz model.keras", "pairs.jsonl.gz is neither a run folder"),
@@ -112,7 +113,7 @@ def test_json_keeps_the_records_fields_and_takes_the_options_of_python(invoke, t
 def test_a_command_waits_for_a_server_that_is_starting(invoke, trained_model, monkeypatch):
     events = []
 
-    class Starting:
+    class Starting(Summarizer):
         def wait_until_ready(self, timeout):
             events.append("wait")
 
@@ -120,7 +121,7 @@ def test_a_command_waits_for_a_server_that_is_starting(invoke, trained_model, mo
             events.append("call")
             return trained_model.decode(texts, **options)
 
-    monkeypatch.setattr("pgn_tf.cli.decoding.load", lambda _: Starting())
+    monkeypatch.setattr("pgn_tf.cli.models.load", lambda _: Starting())
     assert invoke("summarize grpc://localhost:1/pgn one.txt") == trained_model.summarize(["one line"])
     assert events == ["wait", "call"]
 
@@ -133,7 +134,7 @@ def test_a_threshold_withholds_and_evaluate_helps_to_choose_one(invoke, unseen_p
     assert (sure["status"], unsure["status"], unsure["summary"]) == ("ok", "withheld", "")
     assert unsure["confidence"] < 0.5 < sure["confidence"]
     report = "\n".join(invoke("evaluate model.keras pairs.jsonl.gz"))
-    assert "--min-confidence" in report and "with names not in the source" in report
+    assert "--min-confidence" in report and "unsupported names" in report
 
 
 def test_the_command_shows_its_own_warnings_and_hides_those_of_libraries():

@@ -17,7 +17,8 @@ def test_whoever_cannot_read_the_data_is_shut_out(tmp_path, folder_mode, file_mo
     data = tmp_path / "data" / "pairs.csv"
     data.parent.mkdir(folder_mode)
     data.touch(file_mode)
-    assert shut_out_by([data], tmp_path) == shut_out
+    (tmp_path / "run").mkdir()
+    assert shut_out_by([data], tmp_path / "run") == shut_out
 
 
 def test_a_run_is_private_from_its_start_and_each_file_is_by_its_end(tmp_path):

@@ -58,7 +58,7 @@ def test_the_callbacks_work_alone_and_with_any_optimizer(pairs):
     model.compile(keras.optimizers.SGD(0.5), jit_compile=False)
     schedule, seen = pgn_tf.Schedule(steps=3), []
     watch = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: seen.append(
+        on_train_batch_end=lambda *_, **__: seen.append(
             (model.config.coverage, round(float(model.optimizer.learning_rate), 4))
         )
     )

@@ -44,9 +44,10 @@ def _refuse_table(head: list[str], path: Path, request: Request) -> None:
             has_columns = len(cells) > 1 and any(below.count(delimiter) for below in head[number:])
             is_lone_heading = number == 1 < len(head) and len(cells) == 1 and cells[0] in SOURCE_NAMES
             if names and are_short and (is_lone_heading or (has_columns and (delimiter == "\t" or number == 1))):
+                table_format = "tsv" if delimiter == "\t" or is_lone_heading else "csv"
                 raise InputError(
-                    f"{at_line(path, number)} looks like the header of a table. Pass --format "
-                    f"{'tsv' if delimiter == '\t' or is_lone_heading else 'csv'} if it is, or --format text if each line is a text."
+                    f"{at_line(path, number)} looks like the header of a table. Pass --format {table_format} if it "
+                    "is, or --format text if each line is a text."
                 )
 
 

@@ -49,5 +49,5 @@ class History(NamedTuple):
             log_probs=tf.gather(tf.reshape(log_probs, [-1]), own),
             gates=tf.gather(tf.reshape(gates, [-1]), parent),
             attention=tf.gather(tf.reshape(attention, [steps * batch * width, -1]), parent),
-            positions=tf.gather(tf.reshape(tf.roll(positions, -1, 0), [-1]), own),
+            positions=tf.gather(tf.reshape(positions, [-1]), (own + batch * width) % tf.size(positions)),
         )
