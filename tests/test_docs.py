@@ -7,6 +7,7 @@ import shlex
 import struct
 from pathlib import Path
 
+import pandas
 import pyarrow.parquet
 import pytest
 import tensorflow as tf
@@ -44,6 +45,12 @@ def write_corpora(folder, pairs):
     sources, targets = zip(*pairs, strict=True)
     for name in ("pairs.csv", "train.csv", "dev.csv", "test.csv"):
         write_csv(name, ("text", "summary"), pairs)
+    tickets = pandas.DataFrame({"Product": "printer", "Description": sources, "Subject": targets})
+    for name in ("solved.xlsx", "checked.xlsx"):
+        tickets.to_excel(folder / name, index=False)
+    tickets.drop(columns="Subject").to_excel(folder / "new.xlsx", index=False)
+    (folder / "mail").mkdir()
+    (folder / "mail/1.eml").write_text(f"Subject: Hello\n\n{sources[0]}")
     write_csv("tickets.csv", ("Question", "Dialogue", "Report"), [("车不动", "换电瓶了吗", "更换电瓶")], "gb18030")
     for name, lines in {"texts.txt": sources[:2], "summaries.txt": targets}.items():
         (folder / name).write_text("\n".join(lines))
@@ -89,9 +96,24 @@ def test_commands_run(page, folder, trained_model, server):
         if name in FLAGS_ONLY or page.name == "README.zh.md":  # which repeats the README's commands
             arguments.append("--help")
         elif name == "train":
-            arguments += ["--steps", "1", "--no-tensorboard"]
+            arguments += [
+                "--steps",
+                "1",
+                "--no-tensorboard",
+                *["--dev", "dev.csv"] * ("--dev" not in arguments and page.name == "README.md"),
+            ]
         done = CliRunner().invoke(app, [name, *arguments], catch_exceptions=False)
         assert done.exit_code == 0, done.output
+    if page.name == "guide.md":
+        assert pandas.read_excel("subjects.xlsx").columns.tolist()[1:] == [
+            "Description",
+            "summary",
+            "confidence",
+            "status",
+        ]
+        assert pandas.read_excel("errors.xlsx")["rouge1"].is_monotonic_increasing
+        assert (folder / "worst.html").read_text().count("<article>") == 10
+        assert "B - A" in done.output
 
 
 @pages_with(lambda page: blocks(page, "python"))
@@ -101,6 +123,7 @@ def test_python_runs(page, folder, pairs, trained_model, server):
     sources, targets = map(list, zip(*pairs[:3], strict=True))
     names = {"pgn_tf": pgn_tf, "model": pgn_tf.load("copy.keras"), "pairs": pairs[:40], "dev_pairs": pairs[40:42]}
     names |= {"texts": sources, "sources": sources, "summaries": targets, "references": targets}
+    names["frame"] = pandas.DataFrame({"body": sources, "subject": targets})
     names["model"].compile()
     for block in blocks(page, "python"):
         exec(re.sub(r"steps=\d+", "steps=2", block).replace("localhost:8500", server.address), names)

@@ -1,4 +1,4 @@
-"""Times a trained model through each interface: the command, Python, its export and gRPC.
+"""Times a trained model through each interface: the command, Python, its export, gRPC and REST.
 
 usage: python -m benchmarks.speed.interfaces MODEL DATA
 """
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -40,6 +41,11 @@ def sources(pairs: Pairs) -> list[str]:
     return [source for source, _ in pairs]
 
 
+def post(url: str, pairs: Pairs) -> object:
+    with urllib.request.urlopen(url, json.dumps({"instances": sources(pairs)}).encode()) as reply:
+        return json.load(reply)["predictions"]
+
+
 def main(where: str, data: str, scratch: Path) -> None:
     pairs = list(itertools.islice(itertools.cycle(pgn_tf.read_pairs(data)), max(COUNTS)))
     print("Seconds for 1, 100 and 10,000 texts")
@@ -53,9 +59,13 @@ def main(where: str, data: str, scratch: Path) -> None:
     }
     export = pgn_tf.load(scratch / "pgn")
     once["the export's first call"] = seconds(partial(export.summarize, first), 1)
-    with pgn_tf.LocalServer(scratch / "pgn") as server, pgn_tf.Client(server.address, server.name) as client:
+    with (
+        pgn_tf.LocalServer(scratch / "pgn", rest_port=0) as server,
+        pgn_tf.Client(server.address, server.name) as client,
+    ):
         for name, summarizer in {"model": model, "export": export, "client": client}.items():
             by_count(f"{name}.summarize", lambda some, it=summarizer: it.summarize(sources(some)), pairs)
+        by_count("REST", partial(post, f"http://{server.rest_address}/v1/models/pgn:predict"), pairs)
         once["a text of 50 MB over gRPC"] = seconds(partial(client.summarize, ["word " * 10**7]), 3)
         largest = {"n_best": 16, "min_length": 256, "no_repeat_ngram": 0}
         once["16 summaries of 256 tokens over gRPC"] = seconds(

@@ -18,8 +18,9 @@ class Graphs:
 
     def run(self, pipeline: Pipeline, graph: Callable[..., Tensors], spec: dict[str, Any], inputs: Arrays) -> Arrays:
         refuse_after_fork()
-        if graph not in self._traced or self._traced[graph][0] != pipeline:
+        key = (graph, *spec)
+        if key not in self._traced or self._traced[key][0] != pipeline:
             function = tf.function(lambda inputs: graph(pipeline, inputs), autograph=False)
-            self._traced[graph] = pipeline, function.get_concrete_function(spec)
-        outputs = self._traced[graph][1]({name: tf.constant(inputs[name], spec[name].dtype) for name in spec})
+            self._traced[key] = pipeline, function.get_concrete_function(spec)
+        outputs = self._traced[key][1]({name: tf.constant(inputs[name], spec[name].dtype) for name in spec})
         return {name: tensor.numpy() for name, tensor in outputs.items()}

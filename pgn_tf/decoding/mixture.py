@@ -66,9 +66,12 @@ class Mixture:
         self.gate = tf.reshape(gate, [batch, -1, 1])
         self.normalizer = tf.reduce_logsumexp(self.logits, 2, keepdims=True)
 
-        rows = tf.reshape(tf.range(tf.size(gate)), tf.shape(self.gate))
+        self.rows = rows = tf.reshape(tf.range(tf.size(gate)), tf.shape(self.gate))
+        self.first_places = rows * places
         summed = tf.math.unsorted_segment_sum(
-            tf.reshape(attention, [-1]), tf.reshape(rows * places + source.first[:, None], [-1]), tf.size(gate) * places
+            tf.reshape(attention, [-1]),
+            tf.reshape(self.first_places + source.first[:, None], [-1]),
+            tf.size(gate) * places,
         )
         real = source.ids[:, None] != PAD
         self.copy_share = losses.log_copy_share(self.gate, tf.reshape(summed, [batch, -1, places]), real)
@@ -80,12 +83,12 @@ class Mixture:
 
     def candidates(self, count: tf.Tensor | None, banned: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         copies = losses.log_add(self._generator_share(self.source_ids), self.copy_share)
-        copies = _without(tf.where(self.writable, copies, IMPOSSIBLE), self._places(banned))
+        copies = _without(tf.where(self.writable, copies, IMPOSSIBLE), self.first_places + self._places(banned))
 
         # Once everything else has read the logits, TensorFlow can change them in place.
         with tf.control_dependencies([copies, self.normalizer]):
             logits = self.logits if self.generator_bias is None else tf.nn.bias_add(self.logits, self.generator_bias)
-            logits = _without(logits, tf.where(banned < self.size, banned, PAD))
+            logits = _without(logits, self.rows * self.size + tf.where(banned < self.size, banned, PAD))
         if count is None:
             words = tf.broadcast_to(tf.range(self.size), tf.shape(logits))
         else:
@@ -115,13 +118,13 @@ def top_k(values: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def _flat(values: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
-    """Indices along the last axis of `values`, as indices into the flattened `values`."""
-    shape = tf.shape(values)
-    starts = tf.range(tf.reduce_prod(shape[:-1])) * shape[-1]
-    return tf.reshape(starts, tf.concat([shape[:-1], [1]], 0)) + index
+    """Indices into the rows of `values`, [batch, n], as indices into the flattened `values`."""
+    return tf.expand_dims(tf.range(0, tf.size(values), tf.shape(values)[1]), 1) + index
 
 
-def _without(values: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
-    flat = tf.reshape(_flat(values, index), [-1, 1])
-    removed = tf.tensor_scatter_nd_update(tf.reshape(values, [-1]), flat, tf.fill(tf.shape(flat)[:1], IMPOSSIBLE))
+def _without(values: tf.Tensor, flat_index: tf.Tensor) -> tf.Tensor:
+    flat_index = tf.reshape(flat_index, [-1, 1])
+    removed = tf.tensor_scatter_nd_update(
+        tf.reshape(values, [-1]), flat_index, tf.fill([tf.size(flat_index)], IMPOSSIBLE)
+    )
     return tf.ensure_shape(tf.reshape(removed, tf.shape(values)), values.shape)

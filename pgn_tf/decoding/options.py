@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from pgn_tf.config import DecodingOptions
@@ -18,16 +19,22 @@ from pgn_tf.text.vocabulary import PAD
 ToIds = Callable[[tf.RaggedTensor], tf.RaggedTensor]  # the words of each row, as ids for that row's source
 # A model's stored minimum length suits the texts that it was trained on. A much shorter text would need padding.
 SOURCE_TOKENS_PER_REQUIRED_TOKEN = 4
+# These cost time even when they are off, and are seldom on. A graph that is traced without their inputs lacks them.
+RARE_OPTIONS = ("prefix", "banned_words", "coverage_penalty")
 
 
 class Resolved(NamedTuple):
     options: Options
-    prefix: Tokens
+    prefix: Tokens | None
     valid: tf.Tensor  # [batch]
 
 
 def defaults_input(defaults: DecodingOptions) -> Arrays:
     return {f"default_{name}": value for name, value in option_values(defaults.model_dump()).items()}
+
+
+def uses_rare_options(inputs: Arrays, defaults: DecodingOptions) -> bool:
+    return any(getattr(defaults, name) or np.any(inputs.get(name, UNSET[name]) != UNSET[name]) for name in RARE_OPTIONS)
 
 
 def resolve(
@@ -39,12 +46,15 @@ def resolve(
     """Fills in the model's defaults and checks each row. A default gives way to an option that was set against it."""
     tokenizer, to_ids = reader.tokenizer, partial(reader.summary_ids, source=source)
     source_length = tf.cast(source.tokens.words.row_lengths(), tf.int32)
-    given = {name: inputs[name] != tf.constant(unset) for name, unset in UNSET.items()}
-    value = {name: tf.where(given[name], inputs[name], inputs[f"default_{name}"]) for name in UNSET}
-    in_range = tf.reduce_all([_in_range(name, value[name], limits) for name in UNSET], 0)
-    prefix = tokenizer(tf.where(in_range, value.pop("prefix"), ""), limits.max_length)
-    banned = _phrases(tf.where(in_range, value.pop("banned_words"), ""), tokenizer, to_ids)
-    prefix_length = tf.cast(prefix.words.row_lengths(), tf.int32)
+    given = {name: inputs[name] != tf.constant(unset) for name, unset in UNSET.items() if name in inputs}
+    value = {name: tf.where(given[name], inputs[name], inputs[f"default_{name}"]) for name in given}
+    in_range = tf.reduce_all([_in_range(name, value[name], limits) for name in given], 0)
+    prefix, prefix_length = None, tf.zeros_like(source_length)
+    banned = Phrases(*[tf.zeros([tf.size(source_length), 0], tf.int32)] * 2)
+    if "prefix" in value:
+        prefix = tokenizer(tf.where(in_range, value.pop("prefix"), ""), limits.max_length)
+        banned = _phrases(tf.where(in_range, value.pop("banned_words"), ""), tokenizer, to_ids)
+        prefix_length, in_range = tf.cast(prefix.words.row_lengths(), tf.int32), in_range & ~prefix.cut
 
     def give_way(name: str, yielded: tf.Tensor) -> None:
         value[name] = tf.where(given[name], value[name], yielded)
@@ -55,7 +65,6 @@ def resolve(
     give_way("min_length", tf.minimum(value["min_length"], value["max_length"]))
     valid = (
         in_range
-        & ~prefix.cut
         & (value["n_best"] <= value["beam_size"])
         & (tf.maximum(value["min_length"], prefix_length) <= value["max_length"])
     )
@@ -72,8 +81,10 @@ def resolve(
     searched = valid & (source_length > 0)
     idle = {"beam_size": 1, "n_best": 1}
     numbers = {name: tf.where(searched, v, tf.cast(idle.get(name, 0), v.dtype)) for name, v in value.items()}
-    prefix_ids = padded(to_ids(prefix.words), PAD)
-    options = Options(**numbers, banned=banned, prefix=prefix_ids, prefix_length=tf.where(searched, prefix_length, 0))
+    options = Options(**numbers, banned=banned)
+    if prefix:
+        prefix_ids = padded(to_ids(prefix.words), PAD)
+        options = options._replace(prefix=prefix_ids, prefix_length=tf.where(searched, prefix_length, 0))
     return Resolved(options, prefix, valid)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from pgn_tf.decoding.confidence import Calibration, gather_evidence
-from pgn_tf.decoding.options import resolve
+from pgn_tf.decoding.options import RARE_OPTIONS, resolve
 from pgn_tf.decoding.safeguards import neutral_tokens
 from pgn_tf.decoding.search.beam import beam_search
 from pgn_tf.decoding.search.step import Hypotheses, Options, Sizes
@@ -31,6 +31,7 @@ TEXT_SPEC = {"text": tf.TensorSpec([None], tf.string, "text")}
 DECODE_SPEC = TEXT_SPEC | {name: tf.TensorSpec([None], unset.dtype, name) for name, unset in UNSET.items()}
 # The model's defaults are inputs too, so that tuning them does not trace the graph again.
 SEARCH_SPEC = DECODE_SPEC | {f"default_{name}": tf.TensorSpec([], unset.dtype) for name, unset in UNSET.items()}
+LEAN_SPEC = {name: spec for name, spec in SEARCH_SPEC.items() if not name.endswith(RARE_OPTIONS)}
 SCORE_SPEC = TEXT_SPEC | {"target": tf.TensorSpec([None], tf.string, "target")}
 XLA_SOURCE_STEP = 64  # XLA compiles for each shape, so sources are padded to a multiple of this.
 
@@ -46,7 +47,7 @@ class Pipeline:
     xla: bool = False
 
     def decode(self, inputs: Tensors, search: Search = beam_search) -> Tensors:
-        """From `SEARCH_SPEC` to the outputs of the `attention` signature, and the fields of `Evidence`."""
+        """From `SEARCH_SPEC` or `LEAN_SPEC` to the outputs of the `attention` signature, and the fields of `Evidence`."""
         source = self.reader.read(inputs["text"], find_units=True)
         tokens, vocabulary = source.tokens, self.reader.vocabulary
         empty = tokens.words.row_lengths() == 0

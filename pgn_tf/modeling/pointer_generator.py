@@ -21,8 +21,8 @@ from pgn_tf.data.corpus import Corpus, Pairs, as_pairs
 from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
 from pgn_tf.decoding.confidence import Calibration
 from pgn_tf.decoding.graphs import Graphs
-from pgn_tf.decoding.options import defaults_input
-from pgn_tf.decoding.pipeline import SCORE_SPEC, SEARCH_SPEC, Pipeline, Tensors
+from pgn_tf.decoding.options import defaults_input, uses_rare_options
+from pgn_tf.decoding.pipeline import LEAN_SPEC, SCORE_SPEC, SEARCH_SPEC, Pipeline, Tensors
 from pgn_tf.decoding.search.sampling import sample
 from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface import signatures
@@ -221,9 +221,8 @@ class PointerGenerator(TrainingStep, Summarizer):
     def run_search(self, inputs: Arrays) -> Arrays:
         """All that `Pipeline.decode` returns. An option that `inputs` lack is the model's own."""
         unset = {name: np.repeat(value, len(inputs["text"])) for name, value in signatures.UNSET.items()}
-        return self._graphs.run(
-            self.pipeline(), Pipeline.decode, SEARCH_SPEC, unset | inputs | defaults_input(self.decoding)
-        )
+        spec = SEARCH_SPEC if uses_rare_options(inputs, self.decoding) else LEAN_SPEC
+        return self._graphs.run(self.pipeline(), Pipeline.decode, spec, unset | inputs | defaults_input(self.decoding))
 
     def sample(
         self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, first_index: int = 0, **options: Any

@@ -11,7 +11,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import pgn_tf
 from pgn_tf.config import DecodingOptions
-from pgn_tf.decoding.options import defaults_input
+from pgn_tf.decoding.options import RARE_OPTIONS, defaults_input, uses_rare_options
 from pgn_tf.decoding.pipeline import DECODE_SPEC, SCORE_SPEC, TEXT_SPEC, Pipeline, Tensors
 from pgn_tf.errors import InputError
 from pgn_tf.interface import signatures
@@ -89,7 +89,7 @@ def _limits(model: PointerGenerator) -> Limits:
 
 
 def _signatures(pipeline: Pipeline, defaults: DecodingOptions) -> dict[str, Any]:
-    """The decoding signatures all call one stored graph, and pad only the outputs that they return."""
+    """The signatures with options call one stored graph. Each pads only the outputs that it returns."""
     beams, steps = pipeline.limits
     source = pipeline.reader.config.max_source_length
     shapes: Shapes = {
@@ -115,7 +115,10 @@ def _signatures(pipeline: Pipeline, defaults: DecodingOptions) -> dict[str, Any]
 
     def decode_by_default(inputs: Tensors) -> Tensors:
         rows = tf.shape(inputs["text"])
-        return decode(inputs | {name: tf.fill(rows, tf.constant(unset)) for name, unset in UNSET.items()})
+        inputs |= {name: tf.fill(rows, tf.constant(unset)) for name, unset in UNSET.items()}
+        if uses_rare_options({}, defaults):
+            return decode(inputs)
+        return search({name: values for name, values in inputs.items() if name not in RARE_OPTIONS})
 
     def of(names: Iterable[str]) -> Shapes:
         return {name: shapes[name] for name in names}

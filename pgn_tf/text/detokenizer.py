@@ -28,15 +28,18 @@ class Written(NamedTuple):
     spans: tf.Tensor  # [batch, n, steps, 2]: characters of the source, or -1 for a generated token
 
 
-def detokenize(summaries: Summaries, source: Source, prefix: Tokens, vocabulary: Vocabulary) -> Written:
+def detokenize(summaries: Summaries, source: Source, prefix: Tokens | None, vocabulary: Vocabulary) -> Written:
     """A copy is spelled as where it was read, a generated word as usual, and a prefix as given."""
     ids, steps = summaries.ids, tf.range(tf.shape(summaries.ids)[2])
     real = steps < summaries.lengths[..., None]
-    in_prefix = steps < tf.cast(prefix.words.row_lengths(), tf.int32)[:, None, None]
+    in_prefix = steps < (tf.cast(prefix.words.row_lengths(), tf.int32)[:, None, None] if prefix else 0)
     known = tf.where(ids < len(vocabulary), ids, UNKNOWN)
 
-    def from_prefix(given: tf.RaggedTensor, otherwise: tf.Tensor) -> tf.Tensor:
-        return tf.where(in_prefix, given.to_tensor(shape=tf.gather(tf.shape(ids), [0, 2]))[:, None], otherwise)
+    def from_prefix(field: str, otherwise: tf.Tensor) -> tf.Tensor:
+        if not prefix:
+            return otherwise
+        given = getattr(prefix, field).to_tensor(shape=tf.gather(tf.shape(ids), [0, 2]))
+        return tf.where(in_prefix, given[:, None], otherwise)
 
     placed = real & (summaries.positions >= 0)
     at = _align(summaries, source.ids, real, placed)
@@ -49,14 +52,14 @@ def detokenize(summaries: Summaries, source: Source, prefix: Tokens, vocabulary:
 
     spellings = tf.gather(vocabulary.column("spelling"), known)
     tokens = from_prefix(
-        prefix.spellings, tf.where(at.copied, take(padded(source.tokens.spellings), at.position), spellings)
+        "spellings", tf.where(at.copied, take(padded(source.tokens.spellings), at.position), spellings)
     )
     habits = Habits(*(tf.gather(vocabulary.column(name), known) for name in Habits._fields))
     joined = natural_joins(tokens, real, habits, at, source.tokens)
     if source.units:
         joined &= ~misleading_joins(tokens, at.position, literal, address)
         joined = tf.where(continues, take(padded(source.tokens.joined), at.position), joined)
-    joined = from_prefix(prefix.joined, joined) | (steps == 0)
+    joined = from_prefix("joined", joined) | (steps == 0)
     is_abbreviation_stop = in_unit & (tokens == ".")
     tokens = with_capitals(tokens, joined, in_prefix | literal | is_abbreviation_stop, vocabulary)
 

@@ -1,9 +1,11 @@
 import gzip
 import json
 import re
+import signal
 import subprocess
 import sys
 
+import pandas
 import pytest
 from typer.testing import CliRunner
 
@@ -25,6 +27,7 @@ def folder(trained_model, unseen_pairs, tmp_path_factory):
     (folder / "empty.jsonl").touch()
     (folder / "one.txt").write_text("one line\n")
     (folder / "book.xlsx").write_bytes(b"PK\x03\x04")
+    (folder / "page.html").write_text("<p>A page")
     (folder / "bad.toml").write_text("steps = ")
     return folder
 
@@ -87,6 +90,12 @@ def test_help_does_not_import_tensorflow():
         ("evaluate pairs.jsonl.gz model.keras", "pairs.jsonl.gz is neither a run folder"),
         ("summarize one.txt one.txt", "neither a run folder"),
         ("summarize model.keras one.txt --n-best 2", "needs --json"),
+        ("convert . --out empty.jsonl --format jsonl", "would overwrite the input"),
+        ("summarize model.keras e*.jsonl --out ./empty.jsonl", "would overwrite the input"),
+        ("explain model.keras page.html --out page.html", "would overwrite the input"),
+        ("evaluate model.keras empty.jsonl --details empty.jsonl", "would overwrite the input"),
+        ("summarize model.keras one.txt --out new.txt", "must end in one of .csv"),
+        ("evaluate --predictions one.txt pairs.jsonl.gz --by team", "--by team is not one of the columns"),
         ("export . new", "neither a run folder"),
         ("evaluate --predictions one.txt pairs.jsonl.gz", "1 lines, but the data has 40"),
     ],
@@ -170,3 +179,55 @@ def test_convert_inspect_and_explain(invoke, unseen_pairs, tmp_path):
     )
     invoke("explain model.keras pairs.jsonl.gz --out", str(tmp_path / "page.html"))
     assert unseen_pairs[-1][1].split()[0] in (tmp_path / "page.html").read_text()
+
+
+def test_out_adds_columns_to_documents_and_to_tables(invoke, trained_model, unseen_pairs, tmp_path):
+    (tmp_path / "mail").mkdir()
+    for number, (source, _) in enumerate(unseen_pairs[:3]):
+        (tmp_path / "mail" / f"{number}.md").write_text(f"**{source}**")
+    invoke("summarize model.keras", str(tmp_path / "mail"), "--out", str(tmp_path / "mail.csv"))
+    invoke("summarize model.keras pairs.jsonl.gz --min-confidence 1 --out", str(tmp_path / "pairs.xlsx"))
+    documents, table = pandas.read_csv(tmp_path / "mail.csv"), pandas.read_excel(tmp_path / "pairs.xlsx")
+    assert documents["file"].tolist() == [str(tmp_path / "mail" / f"{number}.md") for number in range(3)]
+    assert documents["summary"].tolist() == trained_model.summarize(table[["text"]][:3])
+    assert table.columns.tolist() == ["id", "text", "summary", "pgn_summary", "confidence", "status"]
+    assert table["summary"].tolist() == [target for _, target in unseen_pairs]
+    assert table["status"][table["confidence"] < 1].unique().tolist() == ["withheld"]
+
+
+def test_details_groups_and_comparisons(invoke, tmp_path):
+    data, a, b = (tmp_path / name for name in ("data.csv", "a.txt", "b.txt"))
+    data.write_text("team,text,title\nx,a b 1,a b\ny,c d,c d\nx,e,\ny,f g,f g\n")
+    a.write_text("a b\nc 7\ne\nz\n")
+    b.write_text("a b\nc d\ne\nf g\n\n")
+    (report,) = map(
+        json.loads, invoke(f"evaluate {data} --predictions {a} --by team --json --details {tmp_path}/d.jsonl")
+    )
+    assert [(row["group"], row["count"], row["rouge1"]) for row in report["groups"]] == [("y", 2, 25), ("x", 1, 100)]
+    rows = [json.loads(line) for line in (tmp_path / "d.jsonl").read_text().splitlines()]
+    found = [(row["text"], row["rouge1"], row["unsupported"]) for row in rows]
+    assert found == [("f g", 0, ""), ("c d", 50, "7"), ("a b 1", 100, ""), ("e", None, "")]
+    (compared,) = map(json.loads, invoke(f"compare {a} {b} {data} --json"))
+    assert (compared["difference"]["rouge1"], [move["number"] for move in compared["gains"]]) == (50, [4, 2])
+    assert "no difference" in "".join(invoke("compare model.keras ./model.keras pairs.jsonl.gz"))
+
+
+def test_explain_puts_the_worst_first(invoke, unseen_pairs, tmp_path):
+    records = [{"text": source, "title": target} for source, target in unseen_pairs[:3]]
+    records[1]["title"] = "<b>Nothing alike"
+    (tmp_path / "a.json").write_text(json.dumps(records))
+    invoke(f"explain model.keras {tmp_path}/a.json --sort rouge --top 1 --out {tmp_path}/page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert re.findall(r"<h2>Summary (\d)", page) == ["2"]
+    assert "&lt;b&gt;Nothing alike" in page and "ROUGE-1 0.0" in page
+
+
+@pytest.mark.slow
+def test_a_pipe_is_answered_line_by_line_and_may_stay_open_at_an_interrupt(folder, trained_model, unseen_pairs):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "summarize", folder / "model.keras"], text=True, **pipes) as process:
+        for source, _ in unseen_pairs[:2]:
+            print(source, file=process.stdin, flush=True)
+            assert [process.stdout.readline().rstrip()] == trained_model.summarize([source])
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), "Fatal" in process.stderr.read()) == (130, False)

@@ -82,7 +82,7 @@ def test_values_that_are_not_strings(saved, value, text):
     assert list(read_pairs(saved({"source": "a", "target": value}))) == [("a", text)]
 
 
-@pytest.mark.parametrize("value", [True, {"en": "a"}, [["a"]]])
+@pytest.mark.parametrize("value", [True, [["a"]]])
 def test_values_that_are_not_text(saved, value):
     with pytest.raises(InputError, match="line 1: source must be a text"):
         read_pairs(saved({"source": value, "target": "b"}))

@@ -96,7 +96,7 @@ def test_standard_input_streams_and_stays_open(monkeypatch, line, options):
     os.set_blocking(read_end, False)  # reading ahead then ends the input instead of hanging the test
     with os.fdopen(read_end) as stdin, os.fdopen(write_end, "wb", buffering=0) as writer:
         monkeypatch.setattr(sys, "stdin", stdin)
-        records = read_records("-", **options)
+        records = iter(read_records("-", **options))
         for number in (1, 2):
             writer.write(line)
             record = next(records)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from pgn_tf.data.corpus import read_lines, read_pairs, read_records
 from pgn_tf.data.formats import streams, structured
+from pgn_tf.data.writers import json_line
 from pgn_tf.errors import InputError
 
 PAIRS = [('He said "no", twice;\u2028then\x85left.', "NA"), ("007", "1.50"), (" 中文，正文。", "null")]
@@ -255,7 +256,7 @@ def test_a_cell_beyond_the_csv_modules_own_limit(tmp_path):
 def test_fields_can_be_written_as_json(tmp_path):
     record = {"text": "a", "day": datetime.date(2020, 1, 2), "score": float("nan"), "tags": [1]}
     (read,) = read_records(save(tmp_path / "a.parquet", as_parquet([record])))
-    assert read.fields == {"text": "a", "day": "2020-01-02", "score": None, "tags": [1]}
+    assert json.loads(json_line(read.fields)) == {"text": "a", "day": "2020-01-02", "score": None, "tags": [1]}
 
 
 def test_only_lf_and_crlf_end_a_line(tmp_path):

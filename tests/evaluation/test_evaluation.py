@@ -3,6 +3,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,12 +17,12 @@ from pgn_tf.evaluation import evaluate, rouge
 KINDS = ["rouge1", "rouge2", "rougeLsum"]
 
 # Few words, so that equally long common subsequences are frequent and ties must be broken as rouge-score does.
-sentence = st.lists(st.sampled_from(["a", "b", "c", "Runs", "running", "3.5%", "café", "-"]), max_size=8).map(" ".join)
+sentence = st.lists(st.sampled_from(["a", "b", "c", "Runs", "running", "3.5%", "-"]), max_size=8).map(" ".join)
 summary = st.lists(sentence, max_size=3).map("\n".join)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)
-@given(summary=summary, references=st.lists(summary, min_size=1, max_size=2))
+@given(summary=summary, references=st.lists(summary.filter(str.strip), min_size=1, max_size=2))
 def test_english_scores_equal_rouge_score(summary, references):
     expected = RougeScorer(KINDS, use_stemmer=True).score_multi(references, summary)
     assert rouge([summary], [references]) == pytest.approx({kind: 100 * expected[kind].fmeasure for kind in KINDS})
@@ -141,3 +142,31 @@ def test_each_threshold_gets_the_share_that_it_keeps_and_their_rouge():
     rows = [(row["min_confidence"], row["kept"], round(row["rouge1"])) for row in result.as_dict()["thresholds"]]
     assert rows == [(0, 100, 50), (0.1, 75, 67), (0.2, 50, 100), (0.3, 25, 100)]
     assert evaluate(["a"], ["a"], confidences=[None]).thresholds is None
+
+
+@pytest.mark.parametrize(
+    "text", ["Быстрый поиск файлов", "بحث سريع عن الملفات", "तेज़ फ़ाइल खोज", "빠른 파일 검색", "ค้นหาไฟล์"]
+)
+def test_any_script_scores_against_itself_and_not_against_another(text):
+    assert rouge([text], [text]) == dict.fromkeys(KINDS, 100)
+    assert rouge([text], ["Медленное копирование"]) == dict.fromkeys(KINDS, 0)
+
+
+def test_an_accent_is_part_of_its_word():
+    assert rouge(["schön"], ["schün"])["rouge1"] == 0
+    assert rouge(["SCHO\u0308N"], ["schön"])["rouge1"] == 100
+
+
+def test_long_texts_score_as_in_rouge_score():
+    random = np.random.default_rng(0)
+    texts = ["\n".join(" ".join(f"w{n}" for n in random.zipf(1.3, 25) % 200) for _ in range(12)) for _ in range(2)]
+    expected = RougeScorer(["rougeLsum"]).score(*texts)["rougeLsum"].fmeasure
+    assert rouge(texts[1:], texts[:1])["rougeLsum"] == pytest.approx(100 * expected)
+
+
+def test_examples_without_a_reference_are_counted_and_not_scored():
+    result = evaluate(["a", "b", "c", "x"], ["a", " ", [], ["", "d"]], groups=["one", "one", "two", None])
+    assert (result.count, result.skipped, result.rouge["rouge1"]) == (2, 2, 50)
+    assert [(row["group"], row["count"], row["rouge1"]) for row in result.groups] == [("", 1, 0), ("one", 1, 100)]
+    with pytest.raises(InputError, match="Every reference is empty"):
+        rouge(["a"], [""])

@@ -29,7 +29,7 @@ def scripted(monkeypatch, copying):
 
     class Model:
         distribute_strategy = tf.distribute.get_strategy()
-        config, decoding = ModelConfig(), DecodingOptions()
+        config, decoding = ModelConfig(generator_size=50_000, vocabulary_size=50_000), DecodingOptions()
         optimizer = SimpleNamespace(iterations=tf.Variable(0), learning_rate=0.5)
         now = 0
 

@@ -1,6 +1,7 @@
 import pytest
 
 from pgn_tf import InputError
+from pgn_tf.errors import InputWarning
 from pgn_tf.planning.plan import make_plan, with_preset
 from pgn_tf.text.vocabulary import DASH, HYPHEN, Entry
 
@@ -38,3 +39,8 @@ def test_limits_follow_the_data_and_chinese_needs_no_option():
 def test_lengths_that_contradict_each_other_are_refused_before_training(preset, settings):
     with pytest.raises(InputError, match=r"min_length \(\d+\) cannot exceed max_length \(10\)"):
         with_preset(preset, settings | {"max_length": 10})
+
+
+def test_swapped_columns_are_pointed_out(pairs):
+    with pytest.warns(InputWarning, match="longer than their sources"):
+        make_plan([(target, source) for source, target in pairs[:20]], {})

@@ -121,7 +121,7 @@ def test_a_large_call_is_split_and_a_larger_one_refused(server, export, channel,
     with Client(server.address, server.name) as client:
         assert (client.summarize(texts * 4, batch_size=1000), sizes) == (expected, [64, 64, 32])
         with pytest.raises(ConnectionError, match="takes at most"):
-            client.decode(["a"] * 1000, detail="attention", batch_size=1000)
+            client.decode(["a"] * 1000, detail="attention", batch_size=1000, max_length=5)
         with pytest.raises(ConnectionError, match="larger than max"):
             client.summarize(["a" * (MOST_REQUEST_BYTES + 1)])
     assert sizes == [64, 64, 32]

@@ -8,6 +8,7 @@ import time
 from unittest import mock
 
 import numpy as np
+import pandas
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
@@ -132,7 +133,7 @@ def test_fine_tuning_adds_words_and_keeps_what_was_learned(trained_model, pairs,
     """The new pairs are of one kind of news. A model that started from nothing could not summarize the others."""
     trained_model.save(tmp_path / "base.keras")
     new = [(f"{source} Quokka wombat.", f"{target} anew") for source, target in pairs if "hires" in target][:60]
-    options = {"steps": 60, "learning_rate": 0.003, "min_length": 1, "quiet": True, "tensorboard": False}
+    options = {"steps": 120, "learning_rate": 0.01, "min_length": 1, "quiet": True, "tensorboard": False}
     pgn_tf.train(new, tmp_path / "run", init=tmp_path / "base.keras", **options)
     tuned = pgn_tf.load(tmp_path / "run")
     assert trained_model.words | {"quokka", "anew"} <= tuned.words
@@ -186,3 +187,11 @@ def test_a_stored_run_without_a_confidence_gets_one_and_keeps_its_weights(pairs,
     after = pgn_tf.load(tmp_path)
     assert (before.calibration is None, after.calibration is None) == (True, False)
     assert_same_weights(before, after)
+
+
+def test_a_run_trains_on_a_frame_and_remembers_its_columns(pairs, tmp_path):
+    frame = pandas.DataFrame([{"Area": "news", "text": source, "Line": target} for source, target in pairs[:40]])
+    corpus = pgn_tf.read_pairs(frame, source_column=["Area", "text"], target_column="Line")
+    pgn_tf.train(corpus, tmp_path / "run", frame[:2], steps=1, quiet=True, tensorboard=False)
+    (result,) = pgn_tf.load(tmp_path / "run").decode(frame[:1])
+    assert result.source == f"news\n{pairs[0][0]}"

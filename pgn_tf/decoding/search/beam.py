@@ -56,8 +56,10 @@ def beam_search(step_function: StepFunction, state: Any, options: Options, sizes
         step = step_function(live.tokens, live.state, length)
         allowed = choices(step, sizes.beams, live.blocker.banned(thresholds), options, length)
         divisor = length_divisor(length, options.length_penalty)[:, None]
-        coverage = tf.reshape(step.coverage, [batch, sizes.beams, -1])
-        cost = least_later_cost = coverage_cost(coverage, options.coverage_penalty)
+        cost = least_later_cost = tf.zeros_like(live.scores)
+        if options.coverage_penalty is not None:
+            coverage = tf.reshape(step.coverage, [batch, sizes.beams, -1])
+            cost = least_later_cost = coverage_cost(coverage, options.coverage_penalty)
         if step.overlap:
             cost += omission_cost(step.overlap, length, options.omission_penalty)
             least_later_cost += least_omission_cost(step.overlap, length + 1, options.omission_penalty)

@@ -61,9 +61,10 @@ def choices(step: Step, count: tf.Tensor | None, banned: tf.Tensor, options: Opt
     zeros = tf.zeros_like(banned[:, :, :1])
     log_probs, tokens = step.distribution.candidates(count, tf.concat([zeros + NOT_WORDS, banned], 2))
 
-    from_prefix = tf.gather(options.prefix, tf.minimum(length, tf.shape(options.prefix)[1] - 1), axis=1)
-    from_step = zeros + PAD if step.forced is None else tf.expand_dims(step.forced, 2)
-    forced = tf.where(_by_text(length < options.prefix_length), _by_text(from_prefix), from_step)
+    forced = zeros + PAD if step.forced is None else tf.expand_dims(step.forced, 2)
+    if options.prefix is not None:
+        from_prefix = tf.gather(options.prefix, tf.minimum(length, tf.shape(options.prefix)[1] - 1), axis=1)
+        forced = tf.where(_by_text(length < options.prefix_length), _by_text(from_prefix), forced)
     forced_log_prob, end_log_prob = tf.split(step.distribution.log_prob(tf.concat([forced, zeros + END], 2)), 2, 2)
 
     is_free = forced == PAD

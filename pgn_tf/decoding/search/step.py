@@ -53,19 +53,19 @@ class Phrases(NamedTuple):
 
 
 class Options(NamedTuple):
-    """Each text's own options: [batch], unless noted."""
+    """Each text's own options: [batch], unless noted. One that is None is off, and adds nothing to the graph."""
 
     beam_size: tf.Tensor
     n_best: tf.Tensor
     min_length: tf.Tensor
     max_length: tf.Tensor
     length_penalty: tf.Tensor
-    coverage_penalty: tf.Tensor
     omission_penalty: tf.Tensor
     no_repeat_ngram: tf.Tensor
     banned: Phrases
-    prefix: tf.Tensor  # [batch, n]
-    prefix_length: tf.Tensor
+    coverage_penalty: tf.Tensor | None = None
+    prefix: tf.Tensor | None = None  # [batch, n]
+    prefix_length: tf.Tensor | None = None
 
 
 class Sizes(NamedTuple):
