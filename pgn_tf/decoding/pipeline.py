@@ -47,7 +47,7 @@ class Pipeline:
     xla: bool = False
 
     def decode(self, inputs: Tensors, search: Search = beam_search) -> Tensors:
-        """From `SEARCH_SPEC` or `LEAN_SPEC` to the outputs of the `attention` signature, and the fields of `Evidence`."""
+        """From `SEARCH_SPEC` or `LEAN_SPEC` to the `attention` signature's outputs and the fields of `Evidence`."""
         source = self.reader.read(inputs["text"], find_units=True)
         tokens, vocabulary = source.tokens, self.reader.vocabulary
         empty = tokens.words.row_lengths() == 0
