@@ -11,6 +11,7 @@ from pgn_tf.errors import InputError
 
 Wiring = Literal["input_feeding", "see2017"]
 Splitting = Literal["words", "whitespace"]
+Sentences = Literal["free", "in_order", "verbatim"]
 UNSEGMENTED_CHINESE = re.compile(r"[\u3400-\u9fff]{12}")  # No word is this long, so the text has no spaces.
 
 
@@ -48,7 +49,8 @@ class ModelConfig(Settings):
 
     splitting: Splitting = Field("words", description="Use 'whitespace' for text that is already tokenized.")
     fold_case: bool = Field(True, description="Look words up by their normalized, case-folded form.")
-    max_source_length: int = Field(400, ge=1, le=20_000, description="Tokens read from a source.")
+    max_source_length: int = Field(400, ge=1, le=20_000, description="Tokens that the encoder reads.")
+    rank_passages: bool = Field(False, description="Read the best passages of a long text, and not just its start.")
     max_target_length: int = Field(256, ge=1, le=1000, description="Tokens of a summary trained on, its end included.")
     vocabulary_size: int = Field(30_000, ge=5, le=1_000_000, description="Tokens that have an embedding.")
     generator_size: int = Field(2048, ge=5, le=1_000_000, description="Tokens that can be written without copying.")
@@ -67,6 +69,10 @@ class ModelConfig(Settings):
         True, description="Copy numbers, addresses and negations whole, and write no name or number that a text lacks."
     )
     allow_new_names: bool = Field(False, description="Let a summary add names and numbers that its source lacks.")
+    sentences: Sentences = Field(
+        "free",
+        description="'in_order' copies each sentence from one source sentence; 'verbatim' copies only whole sentences.",
+    )
     dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
     word_dropout: float = Field(0.0, ge=0, lt=1, description="Share of a pair's words that training reads as unknown.")
 

@@ -45,6 +45,7 @@ class Workload(NamedTuple):
             "follow_copies": False,
             "source_features": False,
             "content_selection": False,
+            "sentences": "free",
             "length_penalty": 0.0,
             "no_repeat_ngram": 0,
         }

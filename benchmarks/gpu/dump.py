@@ -72,7 +72,7 @@ def search_program(model: PointerGenerator, pairs: list[tuple[str, str]]) -> Pro
         best, _ = pipeline.search_ids(beam_search, inputs["source"], inputs["options"], constants)
         return best._asdict()
 
-    inputs = {"source": source_arrays(source), "options": options}
+    inputs = {"source": source_arrays(source, model.config), "options": options}
     any_size = tf.nest.map_structure(lambda value: tf.TensorSpec([None] * value.ndim, value.dtype), inputs)
     return record(model, search, inputs, any_size)  # traced as an export is
 

@@ -29,7 +29,8 @@ class Notes:
     def __init__(self, summarizer: Summarizer) -> None:
         config = getattr(summarizer, "config", None)  # A client does not know it.
         self._splits_on_whitespace = config is not None and config.splitting == "whitespace"
-        self._limit = f"the model's {config.max_source_length} tokens" if config else "the model's limit"
+        is_window = config and not config.rank_passages
+        self._limit = f"the model's {config.max_source_length} tokens" if config and is_window else "the model's limit"
         self._cut = self._unsegmented = self._withheld = 0
 
     def count(self, results: list[Result]) -> list[Result]:

@@ -60,12 +60,17 @@ class Examples:
             words = reader.tokenizer(targets, config.max_target_length).words
             target = reader.summary_ids(words, source, config.copies_names)
             ids, features = (tf.boolean_mask(values, source.ids != PAD) for values in (source.ids, source.features))
-            return (ids, source.tokens.words.row_lengths()), (target.values, target.row_lengths()), features
+            return (
+                (ids, source.tokens.words.row_lengths()),
+                (target.values, target.row_lengths()),
+                features,
+                source.tokens.cut,
+            )
 
         self.sources, self.targets = (Sequences(len(reader.vocabulary) + config.max_source_length) for _ in range(2))
         self.features = Sequences(math.prod(GROUP_SIZES))
-        self.skipped = 0
-        for (source, source_lengths), (target, target_lengths), features in map_chunks(encode, pairs):
+        self.skipped = self.cut = 0
+        for (source, source_lengths), (target, target_lengths), features, cut in map_chunks(encode, pairs):
             usable = (source_lengths > 0) & (target_lengths > 0)
             whole = target_lengths < config.max_target_length
             target, target_lengths = np.insert(target, np.cumsum(target_lengths)[whole], END), target_lengths + whole
@@ -73,6 +78,7 @@ class Examples:
             self.features.extend(features[np.repeat(usable, source_lengths)], source_lengths[usable])
             self.targets.extend(target[np.repeat(usable, target_lengths)], target_lengths[usable])
             self.skipped += int(np.sum(~usable))
+            self.cut += int(np.sum(cut & usable))
 
         self.source_lengths, self.target_lengths = self.sources.lengths(), self.targets.lengths()
         if not len(self):

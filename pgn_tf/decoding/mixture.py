@@ -39,6 +39,12 @@ class SourceIndex(NamedTuple):
         least = tf.math.unsorted_segment_min(values, _flat(self.ids, self.first), tf.size(self.ids))
         return tf.reshape(least, tf.shape(self.ids))
 
+    def any(self, flags: tf.Tensor) -> tf.Tensor:
+        """Whether each word has a flag at any occurrence: from [batch, beams, source] to [batch, beams, source + 1]."""
+        by_position = tf.transpose(tf.cast(flags, tf.float32), [0, 2, 1])
+        counts = tf.math.unsorted_segment_sum(by_position, _flat(self.ids, self.first), tf.size(self.ids))
+        return tf.transpose(tf.reshape(counts, [tf.shape(flags)[0], -1, tf.shape(flags)[1]]), [0, 2, 1]) > 0
+
     def is_among(self, tokens: tf.Tensor) -> tf.Tensor:
         """[batch, source]: whether the word at each position is one of `tokens`, [batch, n]."""
         places = _flat(self.ids, tf.gather(self.position, tokens, batch_dims=1))

@@ -8,11 +8,13 @@ from typing import Any
 
 import tensorflow as tf
 
+from pgn_tf.config import ModelConfig
 from pgn_tf.decoding.confidence import Calibration, gather_evidence
 from pgn_tf.decoding.options import RARE_OPTIONS, resolve
 from pgn_tf.decoding.safeguards import neutral_tokens
 from pgn_tf.decoding.search.beam import beam_search
 from pgn_tf.decoding.search.step import Hypotheses, Options, Sizes
+from pgn_tf.decoding.sentences import Marks, as_units
 from pgn_tf.decoding.stepper import SourceArrays, Stepper
 from pgn_tf.interface.results import Status
 from pgn_tf.interface.signatures import UNCALIBRATED, UNSET, Limits
@@ -52,14 +54,15 @@ class Pipeline:
         tokens, vocabulary = source.tokens, self.reader.vocabulary
         empty = tokens.words.row_lengths() == 0
         options, prefix, valid = resolve(inputs, self.limits, self.reader, source)
-        best, shares = self._search(search, source, options)
+        arrays = source_arrays(source, self.reader.config)
+        best, shares = self._search(search, arrays, options)
 
         # A token is copied when the copy term is at least half of its probability.
         on_tokens = losses.attention_on(best.tokens, source.ids[:, None], best.attention)
         copied = losses.log_copy_share(best.gates, *on_tokens) >= best.log_probs - math.log(2)
         found = best.found & (valid & ~empty)[:, None]
         summaries = Summaries(best.tokens, best.lengths, copied, best.attention, best.positions)
-        written = detokenize(summaries, source, prefix, vocabulary)
+        written = detokenize(summaries, source._replace(units=arrays.units), prefix, vocabulary)
         evidence = gather_evidence(source, best, written, shares, len(vocabulary))
         confidence = tf.fill(tf.shape(empty), UNCALIBRATED)
         if self.calibration:
@@ -112,9 +115,9 @@ class Pipeline:
         shares = stepper.selection.shares if stepper.selection else tf.zeros_like(source.ids, tf.float32)
         return search(stepper, stepper.first_state, options, sizes), shares
 
-    def _search(self, search: Search, source: Source, options: Options) -> tuple[Hypotheses, tf.Tensor]:
+    def _search(self, search: Search, arrays: SourceArrays, options: Options) -> tuple[Hypotheses, tf.Tensor]:
         run: Any = partial(self.search_ids, search)
-        arrays, width = source_arrays(source), tf.shape(source.ids)[1]
+        width = tf.shape(arrays.ids)[1]
         if self.xla:
             run = tf.function(run, jit_compile=True, autograph=False)
             arrays = tf.nest.map_structure(partial(_widened, -width % XLA_SOURCE_STEP), arrays)
@@ -124,8 +127,15 @@ class Pipeline:
         return best._replace(attention=best.attention[:, :, :steps, :width], **trimmed), shares[:, :width]
 
 
-def source_arrays(source: Source) -> SourceArrays:
-    return SourceArrays(source.ids, source.features, source.units, neutral_tokens(source) if source.units else None)
+def source_arrays(source: Source, config: ModelConfig) -> SourceArrays:
+    if not source.units:
+        return SourceArrays(source.ids, source.features)
+    units, neutral, marks = source.units, neutral_tokens(source), None
+    if config.sentences != "free":
+        marks = Marks.of(source)
+    if marks and config.sentences == "verbatim":
+        units, neutral = as_units(units, marks), tf.zeros_like(neutral)
+    return SourceArrays(source.ids, source.features, units, neutral, marks)
 
 
 def _widened(columns: tf.Tensor, values: tf.Tensor | None) -> tf.Tensor | None:

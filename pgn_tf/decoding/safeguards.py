@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from pgn_tf.decoding.mixture import SourceIndex
 from pgn_tf.decoding.search.constraints import NEVER
+from pgn_tf.decoding.sentences import NONE
 from pgn_tf.text.arrays import from_next, latest
 from pgn_tf.text.matching import PlainText
 from pgn_tf.text.patterns import FUNCTION_WORD
@@ -18,7 +19,6 @@ from pgn_tf.text.reader import Source
 from pgn_tf.text.units import Units
 from pgn_tf.text.vocabulary import PAD
 
-NONE = -1
 # These say nothing alone, so they can be written anywhere even if the source has them only inside a unit.
 NEUTRAL_TOKEN = rf"(?i:{FUNCTION_WORD})|[^\pL\pN\p{{Sc}}%@]+"
 
@@ -66,7 +66,7 @@ class Safeguards:
         self.word_needs, self.negated_word_needs = free[:, None], index.least(word_needs)[:, None]
         self.word_negation = index.least(tf.where(is_negated, units.negation, NEVER - 1))[:, None]
 
-        self.negation = units.negation[:, None]
+        self.negation, self.is_free = units.negation[:, None], ~is_negated[:, None]
         self.credited = tf.where(is_negated, units.negation, columns)[:, None]
         self.first_cursor = tf.tile([[NONE, PAD, NEVER]], [batch, 1])
 
@@ -94,3 +94,7 @@ class Safeguards:
         """Whether each word of `SourceIndex.ids` can come next: [batch, beams, source + 1]."""
         is_licensed = self.word_negation == cursor.negation[..., None]
         return tf.where(is_licensed, self.negated_word_needs, self.word_needs) <= room
+
+    def may_begin_at(self, cursor: Cursor, room: tf.Tensor) -> tf.Tensor:
+        """The same for each position: [batch, beams, source]."""
+        return (self.needs <= room) & (self.is_free | (self.negation == cursor.negation[..., None]))

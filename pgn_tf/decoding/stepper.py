@@ -11,6 +11,7 @@ from pgn_tf.decoding.safeguards import Cursor, Safeguards
 from pgn_tf.decoding.search.constraints import NEVER
 from pgn_tf.decoding.search.step import IMPOSSIBLE, Options, Step
 from pgn_tf.decoding.selection import Selection
+from pgn_tf.decoding.sentences import NONE, Marks, SentenceRule
 from pgn_tf.layers import CellState
 from pgn_tf.modeling.network import Network
 from pgn_tf.text.reader import Reader
@@ -19,12 +20,13 @@ from pgn_tf.text.vocabulary import PAD
 
 
 class SourceArrays(NamedTuple):
-    """The numeric part of a `Source`: [batch, source]. Without safeguards, the last two are None."""
+    """The numeric part of a `Source`: [batch, source]. What the model does not use is None."""
 
     ids: tf.Tensor
     features: tf.Tensor
     units: Units | None = None
     neutral: tf.Tensor | None = None
+    marks: Marks | None = None
 
 
 class State(NamedTuple):
@@ -33,6 +35,7 @@ class State(NamedTuple):
     cell: CellState
     brackets: tf.Tensor | tuple[()]
     cursor: tf.Tensor | tuple[()]  # a `Cursor`, stacked so that the search reorders it in one op
+    anchor: tf.Tensor | tuple[()]
 
 
 class Stepper:
@@ -54,13 +57,18 @@ class Stepper:
             self.safeguards = Safeguards(
                 ids, source.units, source.neutral, self.index.is_among(banned) | (ids >= most_id), self.index
             )
+        self.sentences = None
+        if source.marks:
+            self.sentences = SentenceRule(source.marks, source.neutral, self.index, config.sentences == "verbatim")
         withheld = vocabulary.needs_source[: config.generator_size] & config.copies_names
+        withheld |= config.sentences == "verbatim"
         self.generator_bias = np.where(withheld, IMPOSSIBLE, 0).astype(np.float32) if withheld.any() else None
 
         self.first_state = State(
             network.cell.first_state(self.memory, encoded.first_state),
             self.brackets.start(tf.shape(ids)[0]) if self.selection else (),
             self.safeguards.first_cursor if self.safeguards else (),
+            tf.fill(tf.shape(ids)[:1], NONE) if self.sentences else (),
         )
 
     def __call__(self, tokens: tf.Tensor, state: State, length: tf.Tensor) -> Step:
@@ -78,21 +86,28 @@ class Stepper:
             self.memory,
             tf.reshape(occurs, tf.shape(before.attention)),
         )
-        writable, cursor = self.writable, state.cursor
+        writable, cursor, anchor = self.writable, state.cursor, state.anchor
         extras: dict[str, Any] = {}
         if self.safeguards:
             room = self.max_length - length
             previous = Cursor(*tf.unstack(tf.reshape(cursor, [tf.shape(tokens)[0], -1, len(Cursor._fields)]), axis=2))
-            now = self.safeguards.advance(
-                previous, tokens, tf.reshape(before.attention, tf.shape(occurs)), occurs, room
-            )
+            read = tf.reshape(before.attention, tf.shape(occurs))
+            if self.sentences:
+                anchor = tf.reshape(anchor, tf.shape(tokens))
+                occurs &= self.sentences.reachable(anchor)
+            now = self.safeguards.advance(previous, tokens, read, occurs, room)
             attention = self.safeguards.redirect(attention, now)
             cell, writable = cell._replace(attention=attention), writable & self.safeguards.may_begin(now, room)
             cursor = tf.reshape(tf.stack(now, 2), [-1, len(Cursor._fields)])
             extras |= {"forced": now.forced, "position": now.position}
+            if self.sentences:
+                anchor = self.sentences.advance(anchor, tokens, now.position, tokens == previous.forced)
+                writable &= self.sentences.writable(anchor, self.safeguards.may_begin_at(now, room))
+                extras |= {"unfinished": self.sentences.is_unfinished(anchor), "stuck": ~tf.reduce_any(writable, 2)}
+                anchor = tf.reshape(anchor, [-1])
         brackets = state.brackets
         if self.selection:
             brackets = self.brackets.add(brackets, tokens)
             extras |= {"overlap": self.selection.overlap(cell.written), "unmatched": self.brackets.unmatched(brackets)}
         mixture = Mixture(self.network.generator(output), gate, attention, self.index, writable, self.generator_bias)
-        return Step(mixture, State(cell, brackets, cursor), cell.coverage, attention, gate, **extras)
+        return Step(mixture, State(cell, brackets, cursor, anchor), cell.coverage, attention, gate, **extras)

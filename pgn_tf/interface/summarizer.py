@@ -1,5 +1,6 @@
 """The methods that a Keras model, a loaded export and a gRPC client have in common."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, get_args
@@ -7,7 +8,7 @@ from typing import Any, get_args
 from pgn_tf.config import DecodingOptions
 from pgn_tf.data.corpus import as_pairs, as_texts
 from pgn_tf.data.read_options import UNTRAINED
-from pgn_tf.errors import InputError
+from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface import signatures
 from pgn_tf.interface.batches import BATCH_SIZE, MOST_SEARCH_STEPS, in_batches, search_steps, texts_that_fit
 from pgn_tf.interface.results import PairScore, Result, Status
@@ -30,7 +31,9 @@ class Summarizer:
         `options` are the fields of `DecodingOptions`, and `min_confidence`, below which a summary is left empty.
         """
         signature = "n_best" if options.keys() - {"min_confidence"} else signatures.DEFAULT_SIGNATURE
-        return [result.summary for result in self._results(signature, texts, batch_size, options)]
+        results = self._results(signature, texts, batch_size, options)
+        _warn_of_unread([result.status for result in results])
+        return [result.summary for result in results]
 
     def decode(
         self, texts: Iterable[str], *, detail: Detail = "origins", batch_size: int = BATCH_SIZE, **options: Any
@@ -50,15 +53,20 @@ class Summarizer:
         sources = as_texts(source for source, _ in given)
         as_texts(target for _, target in given)
 
+        statuses: list[str] = []
+
         def run(rows: list[int]) -> list[PairScore]:
             request = signatures.score_request([given[row] for row in rows])
             outputs = self.run_signature(signatures.SCORE_SIGNATURE, request)
             for row, status in zip(rows, outputs["status"], strict=True):
-                if status.decode() == Status.INVALID_OPTION:
+                statuses.append(status.decode())
+                if statuses[-1] == Status.INVALID_OPTION:
                     raise InputError(f"The target of pair {row + 1} is over the model's limit on a summary's length.")
             return [signatures.pair_score(outputs, row) for row in range(len(rows))]
 
-        return in_batches(run, [len(source) for source in sources], batch_size)
+        scores = in_batches(run, [len(source) for source in sources], batch_size)
+        _warn_of_unread(statuses)
+        return scores
 
     def _results(
         self,
@@ -87,6 +95,13 @@ class Summarizer:
             return results if least is None else [_withheld_below(least, result) for result in results]
 
         return in_batches(run, [len(source) for source in sources], texts_that_fit(values, self.decoding, batch_size))
+
+
+def _warn_of_unread(statuses: Sequence[str]) -> None:
+    """For the methods whose results have no status."""
+    if count := statuses.count(Status.SOURCE_CUT):
+        message = f"The model read only the start of {count:,} of {len(statuses):,} texts."
+        warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def _checked_results(sources: Sequence[str], outputs: Arrays) -> list[Result]:

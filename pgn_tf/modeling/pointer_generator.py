@@ -39,6 +39,7 @@ from pgn_tf.planning.plan import make_plan, with_preset
 from pgn_tf.runtime import process
 from pgn_tf.storage import formats
 from pgn_tf.storage.files import atomic
+from pgn_tf.text.ranker import Ranker
 from pgn_tf.text.reader import Reader
 from pgn_tf.text.vocabulary import PAD, Vocabulary
 
@@ -76,6 +77,7 @@ class PointerGenerator(TrainingStep, Summarizer):
         training_config: TrainingConfig | None = None,
         decoding: DecodingOptions | None = None,
         given: Collection[str] | None = None,
+        ranker: Ranker | None = None,
         **kwargs: Any,
     ) -> None:
         refuse_after_fork()
@@ -85,7 +87,9 @@ class PointerGenerator(TrainingStep, Summarizer):
             kwargs.setdefault("dtype", training_config.precision)
         super().__init__(**{"name": "pointer_generator", **kwargs})
         generator_size = min(config.generator_size, len(vocabulary)) if config.pointer else len(vocabulary)
-        self.vocabulary = vocabulary
+        if config.rank_passages != bool(ranker):
+            raise InputError("A model has rank_passages just when it has a ranker, which from_pairs learns.")
+        self.vocabulary, self.ranker = vocabulary, ranker
         self.config = config.replace(vocabulary_size=len(vocabulary), generator_size=generator_size)
         self.training_config = training_config
         self.decoding = decoding
@@ -119,13 +123,13 @@ class PointerGenerator(TrainingStep, Summarizer):
         given = with_preset(preset, settings)
         pairs = as_pairs(pairs)
         plan = make_plan(pairs, given, words, budget)
-        model = cls(plan.vocabulary, plan.config, plan.training, plan.decoding, given)
+        model = cls(plan.vocabulary, plan.config, plan.training, plan.decoding, given, plan.ranker)
         model.columns = pairs.columns if isinstance(pairs, Corpus) else UNTRAINED
         return model
 
     @property
     def reader(self) -> Reader:
-        return Reader(self.vocabulary, self.config)
+        return Reader(self.vocabulary, self.config, self.ranker)
 
     @property
     def words(self) -> frozenset[str]:
@@ -299,6 +303,7 @@ class PointerGenerator(TrainingStep, Summarizer):
             "training": self.training_config.model_dump(mode="json"),
             "decoding": self.decoding.model_dump(mode="json"),
             "calibration": self.calibration and self.calibration.model_dump_json(),
+            "ranker": self.ranker and self.ranker.to_text(),
             "columns": self.columns.model_dump(mode="json"),
         }
 
@@ -311,6 +316,7 @@ class PointerGenerator(TrainingStep, Summarizer):
             TrainingConfig.parse(config["training"]),
             DecodingOptions.parse(config["decoding"]),
             given=(),
+            ranker=config["ranker"] and Ranker.from_text(config["ranker"]),
             name=config["name"],
             dtype=config["dtype"],
         )

@@ -15,7 +15,7 @@ from pgn_tf.data.corpus import as_texts
 from pgn_tf.errors import InputError
 from pgn_tf.evaluation.rouge_scores import LABELS, Reference, aligned, score_each
 from pgn_tf.evaluation.support import Unsupported, find_unsupported
-from pgn_tf.interface.results import Result, Span, Status
+from pgn_tf.interface.results import Result, Span
 from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.pictures.fonts import web_font
 from pgn_tf.pictures.reading import IGNORED_BELOW, TWICE_FROM, attention_of, characters_read, encodable
@@ -24,7 +24,7 @@ from pgn_tf.storage.files import atomic
 Order = Literal["rouge", "confidence"]
 
 FAINTEST = 0.005  # Less attention than this cannot be seen, and leaving it out keeps the page small.
-UNREAD_CHARACTERS = 300  # This much is shown of the part of a source that the model did not read.
+UNREAD_CHARACTERS = 300  # This much is shown of each part of a source that the model did not read.
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pgn_tf.pictures"),
@@ -109,7 +109,7 @@ def _article(result: Result, unsupported: Unsupported, references: list[str], nu
     coverage = attention.sum(0, dtype=float).round(2).tolist()
     summary_gaps = (gap for gap, _ in _pieces(result.summary, _summary_spans(result)))
     origins = {token.span for token in result.tokens}
-    unread = result.source[read:] if result.status is Status.SOURCE_CUT else ""
+    unread = result.source[read:] if result.source_spans else ""
     return {
         "result": result,
         "number": number,
@@ -121,21 +121,30 @@ def _article(result: Result, unsupported: Unsupported, references: list[str], nu
             for gap, token, weights in zip(summary_gaps, result.tokens, attention, strict=True)
         ],
         "source": [
-            (gap, text, total, span in origins)
+            (_shortened(gap), _is_text(gap), text, total, span in origins)
             for (gap, text), total, span in zip(
                 _pieces(result.source, result.source_spans), coverage, result.source_spans, strict=True
             )
         ],
-        "unread": unread[:UNREAD_CHARACTERS] + ("…" if len(unread) > UNREAD_CHARACTERS else ""),
+        "unread": _shortened(unread) if _is_text(unread) else "",
     }
 
 
 def _pieces(text: str, spans: Iterable[Span]) -> Iterator[tuple[str, str]]:
-    """For each span, the blanks before it and its own text."""
-    position = None
+    """For each span, what lies between it and the one before, and its own text."""
+    position = 0
     for start, end in spans:
-        yield "" if position is None else text[position:start], text[start:end]
+        gap = text[position:start]
+        yield gap if position or _is_text(gap) else "", text[start:end]
         position = end
+
+
+def _is_text(gap: str) -> bool:
+    return any(character.isprintable() and not character.isspace() for character in gap)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= UNREAD_CHARACTERS else f"{text[:UNREAD_CHARACTERS]}… "
 
 
 def _summary_spans(result: Result) -> Iterator[Span]:

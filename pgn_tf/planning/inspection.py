@@ -7,7 +7,7 @@ from pgn_tf.data.corpus import Pairs
 from pgn_tf.planning.plan import make_plan
 from pgn_tf.planning.profile import quantile
 
-WHOLE_TEXTS = {"max_source_length": 20_000, "max_target_length": 1000}  # the largest limits that a model can have
+WHOLE_TEXTS = {"max_source_length": 20_000, "max_target_length": 1000, "rank_passages": False}  # the widest model
 
 
 def inspect(pairs: Pairs, dev: Pairs | None = None, **settings: Any) -> dict[str, Any]:

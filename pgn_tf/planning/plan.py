@@ -1,7 +1,7 @@
 """A new model's vocabulary and settings: what the user set, else the preset, else the rules, else the defaults."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pgn_tf.config import UNSEGMENTED_CHINESE, DecodingOptions, ModelConfig, RunOptions, TrainingConfig
@@ -10,8 +10,10 @@ from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface.signatures import option_values
 from pgn_tf.planning import rules
 from pgn_tf.planning.profile import Profile
+from pgn_tf.planning.ranking import learn_ranker
 from pgn_tf.planning.words import choose_vocabulary
 from pgn_tf.see2017.preset import PRESET
+from pgn_tf.text.ranker import Ranker
 from pgn_tf.text.tokenizer import Tokenizer
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
@@ -26,6 +28,7 @@ class Plan(NamedTuple):
     training: TrainingConfig
     decoding: DecodingOptions
     profile: Profile
+    ranker: Ranker | None
 
 
 def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,10 +47,13 @@ def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, An
 def make_plan(
     pairs: Pairs, given: Mapping[str, Any], words: Sequence[str] | None = None, budget: RunOptions = NO_BUDGET
 ) -> Plan:
-    """Reads `pairs` once. The `given` settings are kept, except that sizes shrink to the words that exist."""
+    """The `given` settings are kept, except that sizes shrink to the words that exist."""
     start = ModelConfig.parse(ModelConfig.pick(given))
     tokenizer = Tokenizer(start.splitting, start.fold_case)
-    profile = Profile.of(pairs, tokenizer, start.max_source_length, start.max_target_length)
+    pairs, ranker = list(pairs) if isinstance(pairs, Iterator) else pairs, None
+    if given.get("rank_passages", True):
+        ranker = learn_ranker(pairs, tokenizer, start.max_source_length, required="rank_passages" in given)
+    profile = Profile.of(pairs, tokenizer, start.max_source_length, start.max_target_length, ranker)
     if start.splitting == "whitespace":
         _refuse_unsegmented(profile)
 
@@ -55,9 +61,11 @@ def make_plan(
         message = "Most summaries are longer than their sources. Are the source and target columns swapped?"
         warnings.warn(message, InputWarning, stacklevel=2)
 
-    settings = rules.choose(profile, given, budget) | dict(given)
+    settings = rules.choose(profile, {**given, "rank_passages": bool(ranker)}, budget) | dict(given)
     if settings["omission_penalty"] and not settings["content_selection"]:
         raise InputError("Option omission_penalty needs content_selection, which this model does not have.")
+    if settings["sentences"] != "free" and not (start.safeguards and start.pointer):
+        raise InputError("Option sentences needs the pointer and the safeguards.")
     if "vocabulary_size" not in given:
         least = settings["vocabulary_size"] if words is None else len(SPECIAL_TOKENS) + len(words)
         settings["vocabulary_size"] = max(least, settings["generator_size"])
@@ -71,7 +79,7 @@ def make_plan(
     if "beam_size" not in given:
         settings["beam_size"] = max(DecodingOptions().beam_size, given.get("n_best", 1))
     config, training, decoding = (group.parse(group.pick(settings)) for group in GROUPS)
-    return Plan(vocabulary, config, training, decoding, profile)  # type: ignore[arg-type]
+    return Plan(vocabulary, config, training, decoding, profile, ranker)  # type: ignore[arg-type]
 
 
 def _refuse_unsegmented(profile: Profile) -> None:

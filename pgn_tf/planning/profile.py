@@ -11,6 +11,8 @@ from pgn_tf.data.chunks import map_chunks
 from pgn_tf.data.corpus import Pairs
 from pgn_tf.errors import InputError
 from pgn_tf.text.arrays import first_positions, positions
+from pgn_tf.text.ranker import Ranker
+from pgn_tf.text.reader import best_passages
 from pgn_tf.text.tokenizer import MARK, Tokenizer, Tokens
 from pgn_tf.text.units import contact_details
 
@@ -41,9 +43,14 @@ class Profile:
         self.after_hyphen: Counter[bytes] = Counter()
 
     @classmethod
-    def of(cls, pairs: Pairs, tokenizer: Tokenizer, max_source_length: int, max_target_length: int) -> Profile:
+    def of(
+        cls, pairs: Pairs, tokenizer: Tokenizer, window: int, max_target_length: int, ranker: Ranker | None = None
+    ) -> Profile:
+        """Of each source, it counts the `window` tokens that a model would read."""
+
         def count(sources: tf.Tensor, targets: tf.Tensor) -> Any:
-            source, target = tokenizer(sources, max_source_length), tokenizer(targets, max_target_length)
+            source = best_passages(sources, tokenizer, ranker, window)[0] if ranker else tokenizer(sources, window)
+            target = tokenizer(targets, max_target_length)
             is_longer = tf.cast(tf.strings.length(targets) > tf.strings.length(sources), tf.int32)
             observed = _observations(source, target) | {"target_is_longer": is_longer}
             return {name: _tally(values) for name, values in observed.items()}

@@ -33,10 +33,15 @@ def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> di
 
     copies = Counter({position: count for position, count in profile.copy_positions.items() if position >= 0})
     last_useful = quantile(copies, 0.9 if epochs < 2 else 0.98) + 1 if copies else 0
+    if given.get("rank_passages"):
+        last_useful = MODEL.max_source_length
     optimizer, selects = given.get("optimizer", TRAINING.optimizer), given.get("content_selection", pointer)
     narrowness = min(1, MODEL.decoder_size / given.get("decoder_size", widths["decoder_size"]))
     words = public_words(profile)
     return widths | {
+        "rank_passages": given.get("rank_passages", MODEL.rank_passages),
+        # Summaries of several sentences are where a model splices two facts into a false one.
+        "sentences": "in_order" if long_summaries and pointer and given.get("safeguards", True) else MODEL.sentences,
         # Reading on costs time and adds little once nearly every word that summaries copy has appeared.
         "max_source_length": min(_round_up(max(last_useful, 128), 16), MODEL.max_source_length),
         "max_target_length": min(quantile(profile.target_lengths, 0.995) + 2, MODEL.max_target_length),

@@ -17,6 +17,7 @@ PRESET: dict[str, Any] = {
     "follow_copies": False,
     "content_selection": False,
     "safeguards": False,
+    "rank_passages": False,
     "dropout": 0.0,
     "batch_size": 16,
     "optimizer": "adagrad",

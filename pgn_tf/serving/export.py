@@ -154,7 +154,7 @@ def _pad(values: tf.Tensor, paddings: list[list[Any]], number: int = 0) -> tf.Te
 
 
 def _description(pipeline: Pipeline, model: PointerGenerator) -> layout.Description:
-    source_tokens = pipeline.reader.config.max_source_length
+    source_tokens = pipeline.reader.most_tokens
     return layout.Description(
         made_by={package.__name__: package.__version__ for package in (pgn_tf, tf, tensorflow_text)},
         xla=pipeline.xla,

@@ -34,7 +34,8 @@ class Format(NamedTuple):
 
 def _with_safeguards(settings: Fields) -> Fields:
     """Version 1 had no safeguards. Its models get them, except for the published model of 2017."""
-    return settings | {"safeguards": settings["wiring"] != "see2017", "allow_new_names": False}
+    unchanged = {"allow_new_names": False, "rank_passages": False, "sentences": "free"}
+    return settings | unchanged | {"safeguards": settings["wiring"] != "see2017"}
 
 
 def _model_to_2(fields: Fields) -> Fields:
@@ -56,6 +57,7 @@ def _model_to_2(fields: Fields) -> Fields:
         "model": _with_safeguards(fields["model"]),
         "calibration": None,
         "columns": {},
+        "ranker": None,
     }
 
 

@@ -15,6 +15,18 @@ def count_up_to(ordered: tf.Tensor, values: tf.Tensor, dtype: tf.DType = tf.int3
     return tf.squeeze(counts, 0)
 
 
+def ranges(starts: tf.Tensor, limits: tf.Tensor) -> tf.RaggedTensor:
+    """A row of consecutive numbers for each start."""
+    splits, values = tf.raw_ops.RaggedRange(starts=starts, limits=limits, deltas=tf.ones([], starts.dtype))
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+
+
+def first_indices(ragged: tf.RaggedTensor, count: int) -> tf.RaggedTensor:
+    """Where each row's first `count` values are among all the values."""
+    starts = ragged.row_starts()
+    return ranges(starts, tf.minimum(ragged.row_limits(), starts + count))
+
+
 def positions(ragged: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The row and the column of each value."""
     places = tf.range(tf.size(ragged.values, tf.int64))
@@ -60,6 +72,13 @@ def from_next(values: tf.Tensor) -> tf.Tensor:
 
 
 def latest(marked: tf.Tensor) -> tf.Tensor:
-    """For each place in [rows, width], the nearest marked place at or before it, or -1."""
+    """For each place in [rows, width] or in a vector, the nearest marked place at or before it, or -1."""
+    if marked.shape.rank == 1:
+        return tf.squeeze(latest(tf.expand_dims(marked, 0)), 0)
     count = tf.cumsum(tf.cast(marked, tf.int32), 1)
     return tf.where(count > 0, tf.raw_ops.LowerBound(sorted_inputs=count, values=count), -1)
+
+
+def last_of_run(starts: tf.Tensor) -> tf.Tensor:
+    """For each place along the last axis, the last place before the next of `starts`."""
+    return tf.shape(starts)[-1] - 1 - tf.reverse(latest(tf.reverse(~from_next(~starts), [-1])), [-1])

@@ -21,8 +21,8 @@ FEATURES = {
 GROUP_SIZES = tuple(FEATURES.values())
 
 
-def token_features(tokens: Tokens) -> tf.RaggedTensor:
-    """Each token's `FEATURES`, packed in one integer."""
+def token_features(tokens: Tokens, standing: tf.Tensor | None = None) -> tf.RaggedTensor:
+    """Each token's `FEATURES`, packed in one integer. A ranker's `standing` takes the place of the sentence's number."""
     distinct, index = tf.unique(tokens.spellings.values)
 
     def matches(*patterns: str) -> tf.Tensor:
@@ -42,7 +42,7 @@ def token_features(tokens: Tokens) -> tf.RaggedTensor:
     values = {
         "shape": tf.argmax(tf.cast(matches(*SHAPES, ".*"), tf.int32), 0),
         "joined": joined,
-        "sentence": ended - tf.gather(ended, row_start),
+        "sentence": ended - tf.gather(ended, row_start) if standing is None else standing,
         "is_first": first == columns,
         "repeats": word_repeats,
         "pair_ending": pair_repeats,

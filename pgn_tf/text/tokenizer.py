@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from pgn_tf.config import Splitting
 from pgn_tf.runtime.private_names import regex_split
 from pgn_tf.text import folding
-from pgn_tf.text.arrays import positions
+from pgn_tf.text.arrays import first_indices, positions
 
 # RE2 character classes. Scripts that are written without spaces get a token for each character.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -20,7 +19,7 @@ _SYMBOL = rf"[{UNSPACED}\p{{P}}\p{{S}}][\p{{M}}\x{{200d}}]*"
 _BLANK = r"\p{Cc}\x{1680}\x{2000}-\x{200b}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}"
 
 BYTES_PER_TOKEN = 64  # At most this much is read for each token allowed, so a huge text is no slower.
-LEAST_BYTES = 16_384
+LEAST_BYTES, MOST_BYTES = 16_384, 1_280_000
 
 
 class Tokens(NamedTuple):
@@ -35,9 +34,13 @@ class Tokens(NamedTuple):
 
     def head(self, count: int) -> Tokens:
         """The first `count` tokens of each text."""
-        kept, shape = _first(self.words, count)
-        fields = (shape.with_values(tf.gather(ragged.values, kept)) for ragged in self[:-1])
-        return Tokens._make([*fields, self.cut | (self.words.row_lengths() > count)])
+        first = self.take(first_indices(self.words, count))
+        return first._replace(cut=self.cut | (self.words.row_lengths() > count))
+
+    def take(self, indices: tf.RaggedTensor) -> Tokens:
+        """`indices` count through all the batch's tokens, and their rows become the texts."""
+        fields = (indices.with_values(tf.gather(ragged.values, indices.values)) for ragged in self[:-1])
+        return Tokens._make([*fields, self.cut])
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,10 @@ class Tokenizer:
         spellings = tf.RaggedTensor.from_row_splits(pieces, splits, validate=False)
         cut = (tf.strings.length(texts) > max_bytes) | (spellings.row_lengths() > max_tokens + look_ahead)
 
-        kept, shape = _first(spellings, max_tokens + look_ahead)
-        ragged = shape.with_values(tf.gather(pieces, kept))
+        kept = first_indices(spellings, max_tokens + look_ahead)
+        ragged = kept.with_values(tf.gather(pieces, kept.values))
         rows, columns = positions(ragged)
-        byte_starts, byte_ends = (tf.gather(offsets, kept) for offsets in (byte_starts, byte_ends))
+        byte_starts, byte_ends = (tf.gather(offsets, kept.values) for offsets in (byte_starts, byte_ends))
 
         # Gaps are ASCII, so only the tokens' own extra bytes separate byte offsets from character offsets.
         lengths = tf.cast(tf.strings.length(ragged.values, unit="UTF8_CHAR"), tf.int64)
@@ -102,13 +105,4 @@ class Tokenizer:
 
 def most_bytes(max_tokens: int) -> int:
     """How much of a text is read."""
-    return max(LEAST_BYTES, BYTES_PER_TOKEN * max_tokens)
-
-
-def _first(ragged: tf.RaggedTensor, count: int) -> tuple[tf.Tensor, tf.RaggedTensor]:
-    """The indices of each row's first `count` values, flat and in their rows."""
-    starts = ragged.row_starts()
-    splits, kept = tf.raw_ops.RaggedRange(
-        starts=starts, limits=tf.minimum(ragged.row_limits(), starts + count), deltas=np.int64(1)
-    )
-    return kept, tf.RaggedTensor.from_row_splits(kept, splits, validate=False)
+    return min(max(LEAST_BYTES, BYTES_PER_TOKEN * max_tokens), MOST_BYTES)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import tensorflow as tf
 
 from pgn_tf.text import patterns
-from pgn_tf.text.arrays import from_next, latest
+from pgn_tf.text.arrays import from_next, last_of_run, latest
 from pgn_tf.text.matching import PlainText
 from pgn_tf.text.tokenizer import Tokens
 
@@ -32,9 +32,8 @@ class Units(NamedTuple):
         inner = in_literal | in_negation | text.linked(patterns.NEGATED_WORD)
         # An initial needs its surname, but the surname can stand alone. In "C. The" the full stop ends a sentence.
         after_abbreviation = text.masked(rf"\.( {patterns.SENTENCE_OPENER} )", r";\1").linked(patterns.ABBREVIATION)
-        is_last = ~from_next(inner | after_abbreviation)
         return cls(
-            length=1 + tf.reverse(tf.range(tf.shape(inner)[1]) - latest(tf.reverse(is_last, [1])), [1]),
+            length=1 + last_of_run(~inner & ~after_abbreviation) - tf.range(tf.shape(inner)[1]),
             inner=inner,
             negation=_negation_starts(text, in_negation, inner),
             literal=in_literal | from_next(in_literal) | text.tokens_like(NUMBER_TOKEN),

@@ -34,7 +34,7 @@ def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any], bud
     entries = [entry._replace(is_name=entry.word in names) for entry in _union(generated, old, new)]
     vocabulary = Vocabulary(entries, plan.vocabulary.sentence_case, plan.vocabulary.title_case)
     config = plan.config.replace(generator_size=SPECIALS + len(generated))
-    model = PointerGenerator(vocabulary, config, plan.training, plan.decoding)
+    model = PointerGenerator(vocabulary, config, plan.training, plan.decoding, ranker=plan.ranker)
 
     for part in ("features", "encoder", "cell", "selector"):
         if (layer := getattr(base.network, part)) is not None:

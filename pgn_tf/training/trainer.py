@@ -85,6 +85,8 @@ def _fit(
     """Follows the recipe, with checkpoints and logs, and stores the tuned search in the run."""
     schedule, progress, examples = recipe.schedule, recipe.schedule.progress, recipe.examples
     console.print(f"Training on {len(examples):,} pairs; skipped {examples.skipped:,} with an empty source or target.")
+    if examples.cut:
+        console.print(f"{examples.cut:,} sources go on, unread, after their first {model.reader.most_tokens:,} tokens.")
     console.print(f"Dev: {data.description}.")
     if not data.is_unseen:
         recipe.calibrate.dev = []

@@ -77,7 +77,6 @@ def tuned_decoding(
     if not candidates:
         return model.decoding
     sample = [dev[index * len(dev) // count] for index in range(count)]
-    sources, references = [source for source, _ in sample], [[target] for _, target in sample]
     untuned, latest_seconds, nothing = model.decoding, 0.0, np.zeros((count, len(KINDS)))
 
     def scores(values: Values) -> np.ndarray:
@@ -87,13 +86,18 @@ def tuned_decoding(
             return nothing
         try:
             model.decoding = untuned.replace(**values)  # As a default, min_length gives way on a short source.
-            return score_each(model.summarize(sources), references)
+            return _scores(model, sample)
         except InputError:  # These options allow no summary of some text.
             return nothing
         finally:
             model.decoding, latest_seconds = untuned, time.monotonic() - began
 
     return model.decoding.replace(**climb(scores, model.decoding.model_dump(include=set(candidates)), candidates))
+
+
+def _scores(model: PointerGenerator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    results = model.decode([source for source, _ in pairs], detail="n_best")
+    return score_each([result.summary for result in results], [[target] for _, target in pairs])
 
 
 def climb(scores: Callable[[Values], np.ndarray], start: Values, candidates: Mapping[str, Sequence[Any]]) -> Values:

@@ -7,6 +7,7 @@ import tensorflow as tf
 from pgn_tf.decoding.search.constraints import Blocker, choices
 from pgn_tf.decoding.search.history import History
 from pgn_tf.decoding.search.penalties import (
+    UNFINISHED_COST,
     coverage_cost,
     least_omission_cost,
     length_divisor,
@@ -77,6 +78,8 @@ def beam_search(step_function: StepFunction, state: Any, options: Options, sizes
         end_ranks = tf.where(end_ranks >= _nth(ranks, options.beam_size), end_ranks, IMPOSSIBLE)
         if step.unmatched is not None:
             end_ranks -= unmatched_cost(tf.reshape(step.unmatched, [batch, -1]), options.omission_penalty)
+        if step.unfinished is not None:
+            end_ranks -= UNFINISHED_COST * tf.cast(step.unfinished, tf.float32)
         zeros = tf.zeros_like(tokens)
         ended = ended.best_with(Ended(end_ranks, end_scores, zeros + length, zeros + beam))
 

@@ -6,6 +6,7 @@ from pgn_tf.decoding.search.step import Overlap
 
 TOKENS_PER_SELECTED_WORD = 1.5  # A reference also has repeats, and words that its source lacks.
 UNMATCHED_F1 = 0.25  # An unmatched bracket costs as much as this much F1.
+UNFINISHED_COST = 1e3  # A summary that `max_length` breaks off ranks below every other.
 
 
 def length_divisor(length: tf.Tensor, penalty: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,85 @@
+"""Keeping each sentence of a summary to one sentence of its source, so that two facts are not spliced into a false one.
+
+A hypothesis has an anchor: the source position of the latest word of its sentence. Its next word must come after the
+anchor in the same source sentence, and it can stop only where a clause of that sentence does. In verbatim mode each
+source sentence is a unit, and the anchor keeps the sentences in their order.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from pgn_tf.decoding.mixture import SourceIndex
+from pgn_tf.text.arrays import from_next, last_of_run, padded
+from pgn_tf.text.passages import CLOSER, STOP
+from pgn_tf.text.reader import Source
+from pgn_tf.text.units import Units
+from pgn_tf.text.vocabulary import PAD
+
+NONE = -1
+CLAUSE_MARK = rf"{STOP}|[,;，；]"
+
+
+class Marks(NamedTuple):
+    """Where a source's sentences and clauses lie: [batch, source]."""
+
+    starts: tf.Tensor  # a sentence starts here
+    is_stop: tf.Tensor
+    may_stop: tf.Tensor  # a clause ends with this token
+
+    @classmethod
+    def of(cls, source: Source) -> Marks:
+        spellings, starts = padded(source.tokens.spellings), source.sentence_starts | (source.ids == PAD)
+        is_stop, is_mark, is_closer = (tf.strings.regex_full_match(spellings, p) for p in (STOP, CLAUSE_MARK, CLOSER))
+        is_last = ~from_next(~starts)
+        # Where the window cuts a text, its last token ends no sentence.
+        is_last &= ~source.tokens.cut[:, None] | from_next(source.ids != PAD) | is_stop
+        return cls(starts, is_stop, from_next(is_mark | (is_closer & from_next(is_mark))) | is_last | is_stop)
+
+
+def as_units(units: Units, marks: Marks) -> Units:
+    """Makes each sentence one unit. One that the window cuts off is made too long to fit."""
+    last = last_of_run(marks.starts)
+    length = last - tf.range(tf.shape(last)[1]) + tf.where(tf.gather(marks.may_stop, last, batch_dims=1), 1, 2)
+    return units._replace(length=length, inner=~marks.starts, negation=tf.fill(tf.shape(last), NONE))
+
+
+class SentenceRule:
+    def __init__(self, marks: Marks, neutral: tf.Tensor, index: SourceIndex, verbatim: bool) -> None:
+        self.index, self.verbatim = index, verbatim
+        self.columns = tf.range(tf.shape(neutral)[1])
+        # These are by position plus one, so that NONE has a place.
+        last = tf.fill(tf.shape(neutral), tf.int32.max) if verbatim else last_of_run(marks.starts)
+        self.last = tf.pad(last, [[0, 0], [1, 0]], constant_values=tf.int32.max)
+        self.may_stop = tf.pad(marks.may_stop, [[0, 0], [1, 0]])
+        # These are by word, as in `SourceIndex.ids`.
+        self.is_stop = index.least(tf.cast(marks.is_stop, tf.int32)) == 1
+        self.is_neutral = (index.least(tf.cast(neutral, tf.int32)) == 1) & ~self.is_stop
+
+    def reachable(self, anchor: tf.Tensor) -> tf.Tensor:
+        """[batch, beams, source]: where a hypothesis with this anchor can copy from."""
+        last = tf.gather(self.last, anchor + 1, batch_dims=1)
+        return (self.columns > anchor[..., None]) & (self.columns <= last[..., None])
+
+    def advance(self, anchor: tf.Tensor, tokens: tf.Tensor, position: tf.Tensor, was_forced: tf.Tensor) -> tf.Tensor:
+        """The anchor after `tokens`, which were taken from `position`."""
+        if self.verbatim:
+            return tf.maximum(anchor, position)
+        words = tf.gather(self.index.position, tokens, batch_dims=1)
+        is_stop, is_neutral = (tf.gather(flags, words, batch_dims=1) for flags in (self.is_stop, self.is_neutral))
+        # A neutral word may be the decoder's own, so it moves the anchor only if it is the very next token.
+        moves = (position >= 0) & (~is_neutral | was_forced | ((position == anchor + 1) & (anchor >= 0)))
+        is_last = position == tf.gather(self.last, anchor + 1, batch_dims=1)
+        return tf.where((is_stop & ~was_forced) | (moves & is_last), NONE, tf.where(moves, position, anchor))
+
+    def writable(self, anchor: tf.Tensor, usable: tf.Tensor) -> tf.Tensor:
+        """[batch, beams, source + 1], by word. `usable` says where the safeguards let a copy begin."""
+        has_place = self.index.any(usable & self.reachable(anchor))
+        if self.verbatim:
+            return has_place
+        may_stop = tf.gather(self.may_stop, anchor + 1, batch_dims=1)[..., None]
+        return tf.where(self.is_stop[:, None], may_stop, has_place | self.is_neutral[:, None])
+
+    def is_unfinished(self, anchor: tf.Tensor) -> tf.Tensor:
+        """[batch, beams]: whether ending now would leave a sentence broken off."""
+        return (anchor >= 0) & ~tf.gather(self.may_stop, anchor + 1, batch_dims=1)
