@@ -10,7 +10,7 @@ import typer
 
 from pgn_tf.cli.decoding import RESULT_COLUMNS, result_fields
 from pgn_tf.cli.models import Notes, open_model
-from pgn_tf.cli.options import BatchSize, Data, Given, Input, Json, Model, with_flags
+from pgn_tf.cli.options import BatchSize, Data, Given, Input, Json, Model, SentenceRule, with_flags
 from pgn_tf.cli.terminal import say
 from pgn_tf.config import DecodingOptions
 from pgn_tf.data.columns import values_of
@@ -37,6 +37,7 @@ def evaluate(
         typer.Option(help="Write a row for each example, worst first: .csv, .tsv, .jsonl, .parquet or .xlsx."),
     ] = None,
     by: Annotated[str | None, typer.Option(help="Also give the scores for each value of this column.")] = None,
+    sentences: SentenceRule = None,
     as_json: Json = False,
     batch_size: BatchSize = BATCH_SIZE,
 ) -> None:
@@ -45,14 +46,14 @@ def evaluate(
     from pgn_tf.evaluation.rouge_scores import KINDS
 
     if predictions:
-        _refuse_search_options(decoding)
+        _refuse_search_options(decoding | ({"sentences": sentences} if sentences else {}))
     elif len(paths) < 2:
         raise InputError("Give a model and data, or --predictions FILE and data.")
     data = read_records(paths[0 if predictions else 1 :], need_source=not predictions, need_target=True, **reading)
     added = ({"summary": str} if predictions else RESULT_COLUMNS) | dict.fromkeys(KINDS, float) | {"unsupported": str}
     if writer := details and TableWriter(details, added):
         refuse_to_overwrite(writer.path, [*data.files, predictions or paths[0]])
-    model = None if predictions else open_model(paths[0])
+    model = None if predictions else open_model(paths[0], sentences)
     records = list(data.as_trained(model.columns) if model else data)
     groups = None if by is None else values_of(by, [(record.fields, record.where) for record in records], "--by")
     if writer:

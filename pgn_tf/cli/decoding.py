@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from pgn_tf.cli.models import Notes, open_model
-from pgn_tf.cli.options import BatchSize, Data, Given, Input, Json, Model, with_flags
+from pgn_tf.cli.options import BatchSize, Data, Given, Input, Json, Model, SentenceRule, with_flags
 from pgn_tf.cli.terminal import say
 from pgn_tf.config import DecodingOptions, SamplingOptions
 from pgn_tf.data.corpus import ReadOptions, Record, Records, read_records
@@ -20,7 +20,7 @@ from pgn_tf.data.writers import TableWriter, json_line
 from pgn_tf.errors import InputError
 from pgn_tf.interface.batches import BATCH_SIZE
 from pgn_tf.interface.results import Result
-from pgn_tf.loading import is_export, is_server, load_keras_model
+from pgn_tf.loading import is_export, is_server
 from pgn_tf.storage.files import refuse_to_overwrite
 
 RESULT_COLUMNS = {"summary": str, "confidence": float, "status": str}
@@ -44,6 +44,7 @@ def summarize(
     min_confidence: Annotated[
         float | None, typer.Option(min=0, max=1, help="Leave a summary empty if its confidence is below this.")
     ] = None,
+    sentences: SentenceRule = None,
     batch_size: BatchSize = BATCH_SIZE,
 ) -> None:
     """Print one summary a line, in the input's order, or add them to a table."""
@@ -56,7 +57,7 @@ def summarize(
     records = read_records(inputs or "-", **reading)
     if writer := out and TableWriter(out, RESULT_COLUMNS):
         refuse_to_overwrite(writer.path, [*records.files, model])
-    summarizer: Any = load_keras_model(Path(model)) if sample else open_model(model)
+    summarizer: Any = open_model(model, sentences)
     records.as_trained(summarizer.columns)
     options = decoding | sampling | {"min_confidence": min_confidence, "batch_size": batch_size}
     notes = Notes(summarizer)

@@ -3,17 +3,22 @@
 from typing import Any
 
 from pgn_tf.cli.terminal import say
-from pgn_tf.config import UNSEGMENTED_CHINESE
+from pgn_tf.config import UNSEGMENTED_CHINESE, Sentences
+from pgn_tf.errors import InputError
 from pgn_tf.interface.results import Result, Status
 from pgn_tf.interface.summarizer import Summarizer
-from pgn_tf.loading import is_server, load
+from pgn_tf.loading import is_export, is_server, load
 
 SERVER_SECONDS = 10
 
 
-def open_model(model: str) -> Summarizer:
+def open_model(model: str, sentences: Sentences | None = None) -> Summarizer:
     """Gives a server that was started a moment ago time to load, and gives up on one that is not there."""
+    if sentences and (is_server(model) or is_export(model)):
+        raise InputError("An export's rule for sentences is fixed. Export the run again, with --sentences.")
     summarizer: Any = load(model)
+    if sentences:
+        summarizer.set_sentences(sentences)
     if is_server(model):
         try:
             summarizer.wait_until_ready(SERVER_SECONDS)

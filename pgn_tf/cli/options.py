@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
-from pgn_tf.config import Settings
+from pgn_tf.config import ModelConfig, Sentences, Settings
 from pgn_tf.errors import InputError
 
 Command = Callable[..., None]
@@ -24,6 +24,9 @@ Input = Annotated[
     typer.Argument(help="Any corpus, or a file with one text on each line. Default: standard input."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SentenceRule = Annotated[
+    Sentences | None, typer.Option("--sentences", help=ModelConfig.model_fields["sentences"].description)
+]
 BatchSize = Annotated[int, typer.Option(min=1, help="Texts decoded together.")]
 
 

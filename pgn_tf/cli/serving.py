@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pgn_tf.cli.options import SentenceRule
 from pgn_tf.cli.terminal import say
 from pgn_tf.loading import load_keras_model
 
@@ -19,9 +20,11 @@ def export(
     xla: Annotated[
         bool, typer.Option("--xla", help="Compile the search. The server must be started with XLA on.")
     ] = False,
+    sentences: SentenceRule = None,
 ) -> None:
     """Write the next version of a SavedModel for TensorFlow Serving, and print its path."""
     model = load_keras_model(run)
+    model.set_sentences(sentences or model.config.sentences)
     from pgn_tf.serving.export import export_next_version
 
     print(export_next_version(model, base, xla))

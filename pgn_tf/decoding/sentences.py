@@ -69,8 +69,7 @@ class SentenceRule:
         is_stop, is_neutral = (tf.gather(flags, words, batch_dims=1) for flags in (self.is_stop, self.is_neutral))
         # A neutral word may be the decoder's own, so it moves the anchor only if it is the very next token.
         moves = (position >= 0) & (~is_neutral | was_forced | ((position == anchor + 1) & (anchor >= 0)))
-        is_last = position == tf.gather(self.last, anchor + 1, batch_dims=1)
-        return tf.where((is_stop & ~was_forced) | (moves & is_last), NONE, tf.where(moves, position, anchor))
+        return tf.where(is_stop & ~was_forced, NONE, tf.where(moves, position, anchor))
 
     def writable(self, anchor: tf.Tensor, usable: tf.Tensor) -> tf.Tensor:
         """[batch, beams, source + 1], by word. `usable` says where the safeguards let a copy begin."""

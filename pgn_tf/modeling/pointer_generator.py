@@ -15,7 +15,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, SamplingOptions, TrainingConfig
+from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, SamplingOptions, Sentences, TrainingConfig
 from pgn_tf.data.batching import Batch, Examples
 from pgn_tf.data.corpus import Corpus, Pairs, as_pairs
 from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
@@ -100,6 +100,7 @@ class PointerGenerator(TrainingStep, Summarizer):
         with _seeded(training_config.seed):
             self.network = Network(self.config, dtype=self.dtype_policy, name="network")
         self._graphs = Graphs()
+        self.set_sentences(config.sentences)
         self.built = True
 
     @classmethod
@@ -212,6 +213,12 @@ class PointerGenerator(TrainingStep, Summarizer):
         self.make_test_function(force=True)
 
     # Decoding: `summarize`, `decode` and `score` come from `Summarizer`.
+
+    def set_sentences(self, rule: Sentences) -> None:
+        """Changes the setting `sentences`, which needs no training."""
+        if rule != "free" and not (self.config.safeguards and self.config.pointer):
+            raise InputError("Option sentences needs a model with the pointer and the safeguards.")
+        self.config = self.config.replace(sentences=rule)
 
     def pipeline(self, limits: Limits = LIMITS, xla: bool = False) -> Pipeline:
         return Pipeline(self.network, self.reader, self.calibration, limits, xla)

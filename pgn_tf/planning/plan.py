@@ -64,8 +64,6 @@ def make_plan(
     settings = rules.choose(profile, {**given, "rank_passages": bool(ranker)}, budget) | dict(given)
     if settings["omission_penalty"] and not settings["content_selection"]:
         raise InputError("Option omission_penalty needs content_selection, which this model does not have.")
-    if settings["sentences"] != "free" and not (start.safeguards and start.pointer):
-        raise InputError("Option sentences needs the pointer and the safeguards.")
     if "vocabulary_size" not in given:
         least = settings["vocabulary_size"] if words is None else len(SPECIAL_TOKENS) + len(words)
         settings["vocabulary_size"] = max(least, settings["generator_size"])

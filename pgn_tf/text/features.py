@@ -22,7 +22,7 @@ GROUP_SIZES = tuple(FEATURES.values())
 
 
 def token_features(tokens: Tokens, standing: tf.Tensor | None = None) -> tf.RaggedTensor:
-    """Each token's `FEATURES`, packed in one integer. A ranker's `standing` takes the place of the sentence's number."""
+    """Each token's `FEATURES`, packed in one integer. A ranker's `standing` replaces the sentence's number."""
     distinct, index = tf.unique(tokens.spellings.values)
 
     def matches(*patterns: str) -> tf.Tensor:

@@ -96,7 +96,7 @@ class Ranker:
 
 
 def feature_ids(seen: Observed, rarity: np.ndarray) -> tf.Tensor:
-    """[features, tokens]: where each token's weights are. Stored weights depend on this, so it is part of the format."""
+    """[features, tokens]: where each token's weights are. This is part of the stored format."""
     word_rarity = tf.cast(tf.gather(rarity, seen.words % BUCKETS), tf.int64)
     pair_rarity = tf.minimum(word_rarity, tf.where(seen.columns > 0, from_previous(word_rarity), 0))
 

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 from rich.console import Console
 
-from pgn_tf.config import RunOptions
+from pgn_tf.config import DecodingOptions, RunOptions
 from pgn_tf.data.corpus import Corpus, Pairs, as_pairs
 from pgn_tf.data.read_options import UNTRAINED
 from pgn_tf.errors import InputError
@@ -101,7 +101,7 @@ def _fit(
 
         callbacks.append(TensorBoard(run.logs, data.dev))
 
-    before = model.decoding
+    before = model.settings()
     try:
         with bar.bar:
             if recipe.is_between_evaluations:
@@ -122,7 +122,8 @@ def _fit(
         raise InputError("The loss on dev was never finite. Start a run with a lower --learning-rate.")
     reason = schedule.reason_to_stop()
     console.print(f"Stopped at step {progress.step:,}: {reason}. The best model is from step {progress.best_step:,}.")
-    if changes := [f"{name} {value}" for name, value in model.decoding if value != getattr(before, name)]:
+    tuned = DecodingOptions.pick(model.settings()) | {"sentences": model.config.sentences}
+    if changes := [f"{name} {value}" for name, value in tuned.items() if value != before[name]]:
         console.print(f"Tuned on dev: {', '.join(changes)}.")
     schedule.read_clock()
     if has_work and schedule.is_chief:

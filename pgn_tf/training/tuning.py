@@ -20,6 +20,7 @@ OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)
 LENGTH_PENALTIES = (0.5, 0.75, 1.0)  # Above 1, summaries become long and disjointed.
 BLOCKED_NGRAMS = (2, 3, 4)
 FEWEST_TEXTS = 50
+MOST_COST_OF_SENTENCE_RULE = 1.0  # ROUGE-1
 TRAINED_PAIRS_PER_TEXT = 200  # A search costs about as much as training on a pair, so tuning adds some 4%.
 
 Values = dict[str, Any]
@@ -45,6 +46,8 @@ class TuneSearch(keras.callbacks.Callback):
         if schedule.is_chief and progress.tuned_step != best_step:
             trained_pairs = progress.step * model.training_config.batch_size
             deadline = schedule.deadline - schedule.calibration_seconds
+            if model.config.sentences == "in_order" and "sentences" not in model.given:
+                free_sentences_if_needed(model, _sample(self.dev, trained_pairs), deadline)
             model.decoding = tuned_decoding(model, self.dev, model.given, trained_pairs, deadline)
         progress.tuned_step = best_step
 
@@ -60,8 +63,7 @@ def tuned_decoding(
 
     `max_length` stays, since a lower one would cut summaries off in mid-sentence.
     """
-    count = min(len(dev), trained_pairs // TRAINED_PAIRS_PER_TEXT)
-    if count < FEWEST_TEXTS:
+    if not (sample := _sample(dev, trained_pairs)):
         return model.decoding
     targets = model.reader.tokenizer(text_array([target for _, target in dev]), model.config.max_target_length)
     lengths = np.quantile(targets.words.row_lengths(), LENGTH_QUANTILES, method="lower").clip(
@@ -76,8 +78,7 @@ def tuned_decoding(
     candidates = {name: values_to_try for name, values_to_try in candidates.items() if name not in fixed}
     if not candidates:
         return model.decoding
-    sample = [dev[index * len(dev) // count] for index in range(count)]
-    untuned, latest_seconds, nothing = model.decoding, 0.0, np.zeros((count, len(KINDS)))
+    untuned, latest_seconds, nothing = model.decoding, 0.0, np.zeros((len(sample), len(KINDS)))
 
     def scores(values: Values) -> np.ndarray:
         nonlocal latest_seconds
@@ -93,6 +94,22 @@ def tuned_decoding(
             model.decoding, latest_seconds = untuned, time.monotonic() - began
 
     return model.decoding.replace(**climb(scores, model.decoding.model_dump(include=set(candidates)), candidates))
+
+
+def free_sentences_if_needed(model: PointerGenerator, sample: Sequence[tuple[str, str]], deadline: float) -> None:
+    """Some corpora's summaries have to merge sentences. There the rule against it is lifted."""
+    if not sample or time.monotonic() > deadline:
+        return
+    ruled, with_rule = model.config, _scores(model, sample)
+    model.config = ruled.replace(sentences="free")
+    if (_scores(model, sample) - with_rule)[:, 0].mean() < MOST_COST_OF_SENTENCE_RULE:
+        model.config = ruled
+
+
+def _sample(dev: Sequence[tuple[str, str]], trained_pairs: int) -> list[tuple[str, str]]:
+    """As many pairs as the training was worth, or none if they are too few to tell anything."""
+    count = min(len(dev), trained_pairs // TRAINED_PAIRS_PER_TEXT)
+    return [dev[index * len(dev) // count] for index in range(count)] if count >= FEWEST_TEXTS else []
 
 
 def _scores(model: PointerGenerator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:

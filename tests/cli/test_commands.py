@@ -36,8 +36,7 @@ def folder(trained_model, unseen_pairs, tmp_path_factory):
 def invoke(folder, trained_model, monkeypatch):
     """Runs a command in this process, on the model that is already traced."""
     monkeypatch.chdir(folder)
-    for loader in ("models.load", "decoding.load_keras_model"):
-        monkeypatch.setattr(f"pgn_tf.cli.{loader}", lambda _: trained_model)
+    monkeypatch.setattr("pgn_tf.cli.models.load", lambda _: trained_model)
 
     def run(command, *arguments):
         return CliRunner().invoke(app, [*command.split(), *arguments], catch_exceptions=False).stdout.splitlines()
