@@ -76,7 +76,8 @@ class Safeguards:
         """After `tokens`, which were chosen with `attention`, [batch, beams, source], and leave `room` for more."""
         weights = tf.where(occurs & (self.needs <= room + 1), attention, -2.0)
         begun = tf.argmax(tf.pad(weights, [[0, 0], [0, 0], [1, 0]], constant_values=-1.0), 2, tf.int32) - 1
-        position = tf.where(tokens == before.forced, before.position + 1, begun)
+        # An empty beam's token can be PAD, which looks forced at every step and must not run off the end.
+        position = tf.where(tokens == before.forced, tf.minimum(before.position + 1, self.width - 1), begun)
         row = position + 1
         starts_negation = tf.gather(self.starts_negation, row, batch_dims=1)
         return Cursor(

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from pgn_tf.decoding.mixture import SourceIndex
-from pgn_tf.text.arrays import from_next, last_of_run, padded
+from pgn_tf.decoding.search.constraints import NEVER
+from pgn_tf.text.arrays import from_next, from_previous, last_of_run, padded
 from pgn_tf.text.passages import CLOSER, STOP
 from pgn_tf.text.reader import Source
 from pgn_tf.text.units import Units
@@ -52,6 +53,9 @@ class SentenceRule:
         last = tf.fill(tf.shape(neutral), tf.int32.max) if verbatim else last_of_run(marks.starts)
         self.last = tf.pad(last, [[0, 0], [1, 0]], constant_values=tf.int32.max)
         self.may_stop = tf.pad(marks.may_stop, [[0, 0], [1, 0]])
+        clause_end = last_of_run(from_previous(marks.may_stop))
+        can_stop = tf.gather(marks.may_stop, clause_end, batch_dims=1)
+        self.to_stop = tf.pad(tf.where(can_stop, clause_end - self.columns, NEVER), [[0, 0], [1, 0]])
         # These are by word, as in `SourceIndex.ids`.
         self.is_stop = index.least(tf.cast(marks.is_stop, tf.int32)) == 1
         self.is_neutral = (index.least(tf.cast(neutral, tf.int32)) == 1) & ~self.is_stop
@@ -71,13 +75,16 @@ class SentenceRule:
         moves = (position >= 0) & (~is_neutral | was_forced | ((position == anchor + 1) & (anchor >= 0)))
         return tf.where(is_stop & ~was_forced, NONE, tf.where(moves, position, anchor))
 
-    def writable(self, anchor: tf.Tensor, usable: tf.Tensor) -> tf.Tensor:
-        """[batch, beams, source + 1], by word. `usable` says where the safeguards let a copy begin."""
-        has_place = self.index.any(usable & self.reachable(anchor))
+    def writable(self, anchor: tf.Tensor, usable: tf.Tensor, room: tf.Tensor) -> tf.Tensor:
+        """[batch, beams, source + 1], by word. `usable` says where the safeguards let a copy begin.
+
+        No word is allowed after which the rest of its clause would not fit in `room`.
+        """
+        has_place = self.index.any(usable & self.reachable(anchor) & (self.to_stop[:, None, 1:] < room))
         if self.verbatim:
             return has_place
-        may_stop = tf.gather(self.may_stop, anchor + 1, batch_dims=1)[..., None]
-        return tf.where(self.is_stop[:, None], may_stop, has_place | self.is_neutral[:, None])
+        may_stop, to_stop = (tf.gather(by, anchor + 1, batch_dims=1)[..., None] for by in (self.may_stop, self.to_stop))
+        return tf.where(self.is_stop[:, None], may_stop, has_place | (self.is_neutral[:, None] & (to_stop < room)))
 
     def is_unfinished(self, anchor: tf.Tensor) -> tf.Tensor:
         """[batch, beams]: whether ending now would leave a sentence broken off."""

@@ -102,7 +102,7 @@ class Stepper:
             extras |= {"forced": now.forced, "position": now.position}
             if self.sentences:
                 anchor = self.sentences.advance(anchor, tokens, now.position, tokens == previous.forced)
-                writable &= self.sentences.writable(anchor, self.safeguards.may_begin_at(now, room))
+                writable &= self.sentences.writable(anchor, self.safeguards.may_begin_at(now, room), room)
                 extras |= {"unfinished": self.sentences.is_unfinished(anchor), "stuck": ~tf.reduce_any(writable, 2)}
                 anchor = tf.reshape(anchor, [-1])
         brackets = state.brackets

@@ -29,7 +29,7 @@ FEWEST_LONG_SHARE = 0.05
 SAMPLE_TOKENS = 2_500_000  # It learns from evenly spaced long texts, of at most this many tokens together.
 HELD_OUT = 5  # One text in this many is held out, to see whether ranking helps.
 LEAST_GAIN = 0.01  # of ROUGE-1, over the whole corpus
-RIDGE, ITERATIONS = 0.3, 30
+RIDGE, ITERATIONS = 0.5, 30
 COMMON = 1  # A word of this rarity or less says little about whether a passage belongs in a summary.
 
 

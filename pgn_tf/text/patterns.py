@@ -55,7 +55,7 @@ ADDRESS = f"{EMAIL}|{URL}"
 # Words that a summary cannot end at. Each match runs into the first letter of the word that has to follow.
 
 _TITLE = _any_of(r"mr mrs ms dr prof st vs cf fig eq approx e\.g i\.e")
-ABBREVIATION = rf"(?i:\b{_TITLE}\.,? \w)|\bet al\. [a-z]|(?:\b[A-Z]\. ?)*\b[A-Z]\. (?:[A-Z]\. )*[A-Z]"
+ABBREVIATION = rf"(?i:\b{_TITLE})\.,? (?:[A-Z]\. )*\w|\bet al\. [a-z]|(?:\b[A-Z]\. ?)*\b[A-Z]\. (?:[A-Z]\. )*[A-Z]"
 SENTENCE_OPENER = _any_of(
     "A An The This That These Those It Its I We You He She They There Here In On At For With If As To Some All Please "
     "However Also Currently"
