@@ -18,7 +18,7 @@ class Graphs:
 
     def run(self, pipeline: Pipeline, graph: Callable[..., Tensors], spec: dict[str, Any], inputs: Arrays) -> Arrays:
         refuse_after_fork()
-        key = (graph, pipeline.reader.config.sentences, *spec)  # Tuning goes back and forth between two such rules.
+        key = (graph, pipeline.reader.config.sentences, *spec)  # Tuning goes back and forth between these rules.
         if key not in self._traced or self._traced[key][0] != pipeline:
             function = tf.function(lambda inputs: graph(pipeline, inputs), autograph=False)
             self._traced[key] = pipeline, function.get_concrete_function(spec)

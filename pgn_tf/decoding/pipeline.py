@@ -62,7 +62,8 @@ class Pipeline:
         copied = losses.log_copy_share(best.gates, *on_tokens) >= best.log_probs - math.log(2)
         found = best.found & (valid & ~empty)[:, None]
         summaries = Summaries(best.tokens, best.lengths, copied, best.attention, best.positions)
-        written = detokenize(summaries, source._replace(units=arrays.units), prefix, vocabulary)
+        is_verbatim = self.reader.config.sentences == "verbatim"
+        written = detokenize(summaries, source._replace(units=arrays.units), prefix, vocabulary, keep_case=is_verbatim)
         evidence = gather_evidence(source, best, written, shares, len(vocabulary))
         confidence = tf.fill(tf.shape(empty), UNCALIBRATED)
         if self.calibration:

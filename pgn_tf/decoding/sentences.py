@@ -1,6 +1,6 @@
 """Keeping each sentence of a summary to one sentence of its source, so that two facts are not spliced into a false one.
 
-A hypothesis has an anchor: the source position of the latest word of its sentence. Its next word must come after the
+A hypothesis has an anchor: the source position of the latest word of its sentence. Its next word is copied from after the
 anchor in the same source sentence, and it can stop only where a clause of that sentence does. In verbatim mode each
 source sentence is a unit, and the anchor keeps the sentences in their order.
 """
@@ -46,19 +46,17 @@ def as_units(units: Units, marks: Marks) -> Units:
 
 
 class SentenceRule:
-    def __init__(self, marks: Marks, neutral: tf.Tensor, index: SourceIndex, verbatim: bool) -> None:
+    def __init__(self, marks: Marks, index: SourceIndex, verbatim: bool) -> None:
         self.index, self.verbatim = index, verbatim
-        self.columns = tf.range(tf.shape(neutral)[1])
-        # These are by position plus one, so that NONE has a place.
-        last = tf.fill(tf.shape(neutral), tf.int32.max) if verbatim else last_of_run(marks.starts)
-        self.last = tf.pad(last, [[0, 0], [1, 0]], constant_values=tf.int32.max)
-        self.may_stop = tf.pad(marks.may_stop, [[0, 0], [1, 0]])
+        self.columns = tf.range(tf.shape(marks.starts)[1])
         clause_end = last_of_run(from_previous(marks.may_stop))
         can_stop = tf.gather(marks.may_stop, clause_end, batch_dims=1)
-        self.to_stop = tf.pad(tf.where(can_stop, clause_end - self.columns, NEVER), [[0, 0], [1, 0]])
-        # These are by word, as in `SourceIndex.ids`.
-        self.is_stop = index.least(tf.cast(marks.is_stop, tf.int32)) == 1
-        self.is_neutral = (index.least(tf.cast(neutral, tf.int32)) == 1) & ~self.is_stop
+        self.to_stop = tf.where(can_stop, clause_end - self.columns, NEVER)[:, None]  # tokens left in the clause
+        # These two are by position plus one, so that NONE has a place.
+        last = tf.fill(tf.shape(marks.starts), tf.int32.max) if verbatim else last_of_run(marks.starts)
+        self.last = tf.pad(last, [[0, 0], [1, 0]], constant_values=tf.int32.max)
+        self.may_stop = tf.pad(marks.may_stop, [[0, 0], [1, 0]])
+        self.is_stop = index.least(tf.cast(marks.is_stop, tf.int32)) == 1  # by word, as in `SourceIndex.ids`
 
     def reachable(self, anchor: tf.Tensor) -> tf.Tensor:
         """[batch, beams, source]: where a hypothesis with this anchor can copy from."""
@@ -67,24 +65,21 @@ class SentenceRule:
 
     def advance(self, anchor: tf.Tensor, tokens: tf.Tensor, position: tf.Tensor, was_forced: tf.Tensor) -> tf.Tensor:
         """The anchor after `tokens`, which were taken from `position`."""
+        anchor = tf.maximum(anchor, position)
         if self.verbatim:
-            return tf.maximum(anchor, position)
-        words = tf.gather(self.index.position, tokens, batch_dims=1)
-        is_stop, is_neutral = (tf.gather(flags, words, batch_dims=1) for flags in (self.is_stop, self.is_neutral))
-        # A neutral word may be the decoder's own, so it moves the anchor only if it is the very next token.
-        moves = (position >= 0) & (~is_neutral | was_forced | ((position == anchor + 1) & (anchor >= 0)))
-        return tf.where(is_stop & ~was_forced, NONE, tf.where(moves, position, anchor))
+            return anchor
+        is_stop = tf.gather(self.is_stop, tf.gather(self.index.position, tokens, batch_dims=1), batch_dims=1)
+        return tf.where(is_stop & ~was_forced, NONE, anchor)
 
     def writable(self, anchor: tf.Tensor, usable: tf.Tensor, room: tf.Tensor) -> tf.Tensor:
         """[batch, beams, source + 1], by word. `usable` says where the safeguards let a copy begin.
 
         No word is allowed after which the rest of its clause would not fit in `room`.
         """
-        has_place = self.index.any(usable & self.reachable(anchor) & (self.to_stop[:, None, 1:] < room))
+        has_place = self.index.any(usable & self.reachable(anchor) & (self.to_stop < room))
         if self.verbatim:
             return has_place
-        may_stop, to_stop = (tf.gather(by, anchor + 1, batch_dims=1)[..., None] for by in (self.may_stop, self.to_stop))
-        return tf.where(self.is_stop[:, None], may_stop, has_place | (self.is_neutral[:, None] & (to_stop < room)))
+        return tf.where(self.is_stop[:, None], tf.gather(self.may_stop, anchor + 1, batch_dims=1)[..., None], has_place)
 
     def is_unfinished(self, anchor: tf.Tensor) -> tf.Tensor:
         """[batch, beams]: whether ending now would leave a sentence broken off."""

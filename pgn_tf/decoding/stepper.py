@@ -59,9 +59,9 @@ class Stepper:
             )
         self.sentences = None
         if source.marks:
-            self.sentences = SentenceRule(source.marks, source.neutral, self.index, config.sentences == "verbatim")
+            self.sentences = SentenceRule(source.marks, self.index, config.sentences == "verbatim")
         withheld = vocabulary.needs_source[: config.generator_size] & config.copies_names
-        withheld |= config.sentences == "verbatim"
+        withheld |= bool(self.sentences)  # Under a rule for sentences, every word is copied.
         self.generator_bias = np.where(withheld, IMPOSSIBLE, 0).astype(np.float32) if withheld.any() else None
 
         self.first_state = State(
@@ -103,7 +103,7 @@ class Stepper:
             if self.sentences:
                 anchor = self.sentences.advance(anchor, tokens, now.position, tokens == previous.forced)
                 writable &= self.sentences.writable(anchor, self.safeguards.may_begin_at(now, room), room)
-                extras |= {"unfinished": self.sentences.is_unfinished(anchor), "stuck": ~tf.reduce_any(writable, 2)}
+                extras["unfinished"] = self.sentences.is_unfinished(anchor)
                 anchor = tf.reshape(anchor, [-1])
         brackets = state.brackets
         if self.selection:

@@ -31,10 +31,6 @@ class Origin:
     path: Path
     digest: str
 
-    def reduce(self) -> tuple[Any, ...]:
-        """What `__reduce__` returns."""
-        return _reopen, (self, os.getpid())
-
     def open(self) -> Any:
         model = self.opener(self.path)
         if model.origin.digest != self.digest:
@@ -42,9 +38,36 @@ class Origin:
         return model
 
 
-def _reopen(origin: Origin, sender: int) -> Any:
-    """A pool sends the model with each task, and a worker must not open and trace it each time."""
-    return origin.open() if sender == os.getpid() else _open_once(origin)
-
-
 _open_once = lru_cache(maxsize=4)(Origin.open)
+
+
+def sendable(origin: Origin | None, whole: Callable[[], Any] | None = None) -> tuple[Any, ...]:
+    """What a model's `__reduce__` returns. `whole` is the `__reduce__` for a model that has no origin."""
+    return _receive, (origin, whole() if whole and not origin else None, os.getpid())
+
+
+def _receive(origin: Origin | None, whole: Any, sender: int) -> Any:
+    """A pool sends the model with each task, and a worker must not open and trace it each time."""
+    is_worker = sender != os.getpid()
+    try:
+        refuse_after_fork()
+        if origin:
+            return _open_once(origin) if is_worker else origin.open()
+        return whole[0](*whole[1])
+    except InputError as error:
+        if not is_worker:
+            raise
+        return _Unusable(error)
+
+
+@dataclass
+class _Unusable:
+    """Raises the error when it is used. One raised during unpickling would kill the worker and hang its pool."""
+
+    error: InputError
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        def fail(*_: Any, **__: Any) -> None:
+            raise self.error
+
+        return fail

@@ -30,7 +30,7 @@ from pgn_tf.interface.batches import BATCH_SIZE
 from pgn_tf.interface.results import Result
 from pgn_tf.interface.signatures import Arrays, Limits
 from pgn_tf.interface.summarizer import Summarizer
-from pgn_tf.interface.workers import Origin, refuse_after_fork
+from pgn_tf.interface.workers import Origin, refuse_after_fork, sendable
 from pgn_tf.modeling import losses
 from pgn_tf.modeling.network import Network, TeacherForced
 from pgn_tf.modeling.optimizers import OPTIMIZER_SETTINGS, make_optimizer
@@ -298,7 +298,8 @@ class PointerGenerator(TrainingStep, Summarizer):
 
     def __reduce__(self) -> Any:
         """A model goes to another process as its path. One that has no file, or has changed since, goes whole."""
-        return self.origin.reduce() if self.origin and self.origin.digest == self.digest() else super().__reduce__()
+        is_as_stored = self.origin and self.origin.digest == self.digest()
+        return sendable(self.origin if is_as_stored else None, super().__reduce__)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -66,9 +66,8 @@ def explain(
         if sort == "confidence" and results[0].confidence is None:
             raise InputError("This model has no confidence to sort by. Running its train command again calibrates it.")
         summaries, confidences = [result.summary for result in results], [result.confidence for result in results]
-        order = np.argsort(
-            score_each(summaries, given)[:, 0] if sort == "rouge" else confidences, kind="stable"
-        ).tolist()
+        keys = score_each(summaries, given)[:, 0] if sort == "rouge" else np.array(confidences)
+        order = np.argsort(keys, kind="stable").tolist()
     order = order[:top]
     results = model.decode([texts[index] for index in order], detail="attention", **decoding_options)
     return Explanation(results, [given[index] for index in order], [index + 1 for index in order])

@@ -16,7 +16,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from pgn_tf.errors import InputError
 from pgn_tf.interface.signatures import Arrays
 from pgn_tf.interface.summarizer import Summarizer
-from pgn_tf.interface.workers import Origin, refuse_after_fork
+from pgn_tf.interface.workers import Origin, refuse_after_fork, sendable
 from pgn_tf.runtime.private_names import is_stateful
 from pgn_tf.serving import layout
 
@@ -65,7 +65,7 @@ class Export(Summarizer):
             ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.origin.reduce()
+        return sendable(self.origin)
 
     def run_signature(self, signature: str, inputs: Arrays, timeout: float | None = None) -> Arrays:
         """After `timeout` seconds the search is interrupted with a `tf.errors.DeadlineExceededError`."""

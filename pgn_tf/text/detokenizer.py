@@ -28,7 +28,9 @@ class Written(NamedTuple):
     spans: tf.Tensor  # [batch, n, steps, 2]: characters of the source, or -1 for a generated token
 
 
-def detokenize(summaries: Summaries, source: Source, prefix: Tokens | None, vocabulary: Vocabulary) -> Written:
+def detokenize(
+    summaries: Summaries, source: Source, prefix: Tokens | None, vocabulary: Vocabulary, keep_case: bool = False
+) -> Written:
     """A copy is spelled as where it was read, a generated word as usual, and a prefix as given."""
     ids, steps = summaries.ids, tf.range(tf.shape(summaries.ids)[2])
     real = steps < summaries.lengths[..., None]
@@ -61,7 +63,8 @@ def detokenize(summaries: Summaries, source: Source, prefix: Tokens | None, voca
         joined = tf.where(continues, take(padded(source.tokens.joined), at.position), joined)
     joined = from_prefix("joined", joined) | (steps == 0)
     is_abbreviation_stop = in_unit & (tokens == ".")
-    tokens = with_capitals(tokens, joined, in_prefix | literal | is_abbreviation_stop, vocabulary)
+    if not keep_case:
+        tokens = with_capitals(tokens, joined, in_prefix | literal | is_abbreviation_stop, vocabulary)
 
     tokens = tf.where(real, tokens, "")
     spans = [take(padded(offsets), at.position) for offsets in (source.tokens.starts, source.tokens.ends)]

@@ -45,7 +45,10 @@ def ends_sentence(spellings: tf.Tensor, joined: tf.Tensor) -> tf.Tensor:
     is_closer &= joined
     is_stop &= ~from_previous(spellings == "al")
     is_last_mark = (is_stop | (is_closer & from_previous(is_stop))) & ~from_next(is_closer | is_stop)
-    return is_last_mark & (~from_next(joined) | is_wide | from_previous(is_wide))
+    # Text that was taken from a PDF file often lacks the space, as in "of words.The".
+    before, after = (tf.strings.regex_full_match(spellings, word) for word in (r"\p{Ll}{3,}|\)", r"\p{Lu}\p{Ll}*"))
+    lacks_space = from_previous(before) & from_next(after)
+    return is_last_mark & (~from_next(joined) | is_wide | from_previous(is_wide) | lacks_space)
 
 
 def _flat_units(tokens: Tokens) -> Units:

@@ -18,6 +18,10 @@ PATIENCE = 5  # evaluations without a new best
 # A budget in minutes also has to cover what comes after the last step.
 CLOSING_SECONDS = 4.0  # the last evaluation, checkpoint and pictures
 TUNING_SHARE, MOST_TUNING_SECONDS = 0.04, 60.0
+LONG_TARGET, LONG_TUNING_SHARE = (
+    100,
+    0.1,
+)  # Long summaries are slower to search, and have a rule for sentences to choose.
 CALIBRATION_SHARE, MOST_CALIBRATION_SECONDS = 0.03, 30.0
 EXIT_SECONDS = 1.5  # storing the result, and Python's own exit
 
@@ -54,11 +58,13 @@ class Schedule(keras.callbacks.Callback):
         self.own_signal = 0  # the number of a signal that has asked this process to stop
         self.signal = 0  # the same for any worker, as of the latest reading of the clock
         self.workers: Workers | None = None
+        self._has_long_targets = False
         self._clock_zero = (started or time.monotonic()) - self.progress.seconds
 
     def set_model(self, model: keras.Model) -> None:
         super().set_model(model)
         self.workers = self.workers or Workers(model.distribute_strategy)
+        self._has_long_targets = model.config.max_target_length >= LONG_TARGET
 
     @property
     def is_chief(self) -> bool:
@@ -128,7 +134,8 @@ class Schedule(keras.callbacks.Callback):
         return self.progress.step / self.steps if self.steps else 0.0
 
     def _time_used(self) -> float:
-        kept = CLOSING_SECONDS + min(TUNING_SHARE * self.seconds, MOST_TUNING_SECONDS) + self.calibration_seconds
+        share = LONG_TUNING_SHARE if self._has_long_targets else TUNING_SHARE
+        kept = CLOSING_SECONDS + min(share * self.seconds, MOST_TUNING_SECONDS) + self.calibration_seconds
         return (self.progress.seconds + kept) / self.seconds
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import keras
 import numpy as np
 
-from pgn_tf.config import DecodingOptions
+from pgn_tf.config import DecodingOptions, Sentences
 from pgn_tf.errors import InputError
 from pgn_tf.evaluation.rouge_scores import KINDS, score_each
 from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
-from pgn_tf.training.schedule import Schedule
+from pgn_tf.training.schedule import WARM_UP_STEPS, Schedule
 from pgn_tf.training.split import dev_sample
 
 LENGTH_QUANTILES = (0.02, 0.1, 0.25, 0.4, 0.55, 0.7)
@@ -20,6 +20,7 @@ OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)
 LENGTH_PENALTIES = (0.5, 0.75, 1.0)  # Above 1, summaries become long and disjointed.
 BLOCKED_NGRAMS = (2, 3, 4)
 FEWEST_TEXTS = 50
+STRICTEST_FIRST: tuple[Sentences, ...] = ("verbatim", "in_order")
 MOST_COST_OF_SENTENCE_RULE = 1.0  # ROUGE-1
 TRAINED_PAIRS_PER_TEXT = 200  # A search costs about as much as training on a pair, so tuning adds some 4%.
 
@@ -27,7 +28,7 @@ Values = dict[str, Any]
 
 
 class TuneSearch(keras.callbacks.Callback):
-    """When training ends, tunes the model's penalties, minimum length and n-gram blocking on `dev`.
+    """When training ends, tunes the rule for sentences, the penalties, the minimum length and n-gram blocking.
 
     Args:
         schedule: The `Schedule` of the same `fit`. Tuning keeps within its minutes.
@@ -46,8 +47,9 @@ class TuneSearch(keras.callbacks.Callback):
         if schedule.is_chief and progress.tuned_step != best_step:
             trained_pairs = progress.step * model.training_config.batch_size
             deadline = schedule.deadline - schedule.calibration_seconds
-            if model.config.sentences == "in_order" and "sentences" not in model.given:
-                free_sentences_if_needed(model, _sample(self.dev, trained_pairs), deadline)
+            if model.config.sentences != "free" and "sentences" not in model.given and progress.step >= WARM_UP_STEPS:
+                sample = _sample(self.dev, max(trained_pairs, FEWEST_TEXTS * TRAINED_PAIRS_PER_TEXT))
+                choose_sentence_rule(model, sample, deadline)
             model.decoding = tuned_decoding(model, self.dev, model.given, trained_pairs, deadline)
         progress.tuned_step = best_step
 
@@ -96,14 +98,17 @@ def tuned_decoding(
     return model.decoding.replace(**climb(scores, model.decoding.model_dump(include=set(candidates)), candidates))
 
 
-def free_sentences_if_needed(model: PointerGenerator, sample: Sequence[tuple[str, str]], deadline: float) -> None:
-    """Some corpora's summaries have to merge sentences. There the rule against it is lifted."""
+def choose_sentence_rule(model: PointerGenerator, sample: Sequence[tuple[str, str]], deadline: float) -> None:
+    """Takes the strictest rule that costs little, since a stricter one leaves less room for a false sentence."""
     if not sample or time.monotonic() > deadline:
         return
-    ruled, with_rule = model.config, _scores(model, sample)
-    model.config = ruled.replace(sentences="free")
-    if (_scores(model, sample) - with_rule)[:, 0].mean() < MOST_COST_OF_SENTENCE_RULE:
-        model.config = ruled
+
+    def rouge1(rule: Sentences) -> float:
+        model.set_sentences(rule)
+        return _scores(model, sample)[:, 0].mean()
+
+    least = rouge1("free") - MOST_COST_OF_SENTENCE_RULE
+    model.set_sentences(next((rule for rule in STRICTEST_FIRST if rouge1(rule) > least), "free"))
 
 
 def _sample(dev: Sequence[tuple[str, str]], trained_pairs: int) -> list[tuple[str, str]]:

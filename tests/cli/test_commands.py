@@ -185,13 +185,13 @@ def test_out_adds_columns_to_documents_and_to_tables(invoke, trained_model, unse
     for number, (source, _) in enumerate(unseen_pairs[:3]):
         (tmp_path / "mail" / f"{number}.md").write_text(f"**{source}**")
     invoke("summarize model.keras", str(tmp_path / "mail"), "--out", str(tmp_path / "mail.csv"))
-    invoke("summarize model.keras pairs.jsonl.gz --min-confidence 1 --out", str(tmp_path / "pairs.xlsx"))
+    invoke("summarize model.keras pairs.jsonl.gz --out", str(tmp_path / "pairs.xlsx"))
     documents, table = pandas.read_csv(tmp_path / "mail.csv"), pandas.read_excel(tmp_path / "pairs.xlsx")
     assert documents["file"].tolist() == [str(tmp_path / "mail" / f"{number}.md") for number in range(3)]
     assert documents["summary"].tolist() == trained_model.summarize(table[["text"]][:3])
     assert table.columns.tolist() == ["id", "text", "summary", "pgn_summary", "confidence", "status"]
     assert table["summary"].tolist() == [target for _, target in unseen_pairs]
-    assert table["status"][table["confidence"] < 1].unique().tolist() == ["withheld"]
+    assert set(table["status"]) == {"ok"} and table["confidence"].between(0.5, 1).all()
 
 
 def test_details_groups_and_comparisons(invoke, tmp_path):

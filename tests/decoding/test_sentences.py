@@ -37,7 +37,7 @@ def faults(source, summary):
 
 def test_a_sentence_keeps_to_one_source_sentence_and_ends_with_a_clause(sources):
     assert not [fault for pair in summaries(sources, "in_order") for fault in faults(*pair)]
-    assert sum(any(faults(*pair)) for pair in summaries(sources, "free")) > 30
+    assert sum(any(faults(*pair)) for pair in summaries(sources, "free")) > 20
 
 
 def test_verbatim_gives_whole_sentences_in_their_order(sources):

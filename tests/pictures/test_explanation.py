@@ -106,7 +106,7 @@ def test_empty_and_cut_sources_say_so(browser, show, copying):
     empty, unsummarized, cut = (article.text for article in find(browser, "article"))
     assert "The source is empty" in empty
     assert "The summary is empty" in unsummarized and "no summary ?" in unsummarized
-    assert "read its first 2 tokens" in cut and "a b c c" in cut and len(cut) < 500
+    assert "read 2 tokens from its first part" in cut and "a b c c" in cut and len(cut) < 500
 
 
 def test_a_summary_keeps_its_spacing(copying):

@@ -36,6 +36,10 @@ def test_sentences_are_passages(sentences):
     assert split(("" if "。" in sentences[0] else " ").join(sentences)) == [sentences]
 
 
+def test_a_lost_space_hides_no_sentence():
+    assert split("It uses System.Console for words.The rest") == [["It uses System.Console for words.", "The rest"]]
+
+
 def test_without_full_stops_lines_are_passages_and_then_stretches():
     lines = [f"Ann: 中 this is turn {word}" for word in "abcdefghijklmnopqrst"]
     by_line, by_length, empty = split("\r\n".join(lines), "word " * 130, " ")

@@ -5,7 +5,9 @@ import pytest
 
 import pgn_tf
 from pgn_tf.storage.run_folder import RunFolder
+from pgn_tf.training import tuning
 from pgn_tf.training.tuning import climb, tuned_decoding
+from tests.tiny import tiny_model
 
 NOISE = np.random.default_rng(0).normal(0, 10, (10, 400, 1))
 CANDIDATES = {"a": range(10), "b": range(10)}
@@ -67,3 +69,13 @@ def test_a_run_stores_what_was_tuned_and_tunes_once(pairs, tmp_path, monkeypatch
     assert calls == [{"min_length"}]
     for checkpoint in (RunFolder(tmp_path).best, RunFolder(tmp_path).last):
         assert pgn_tf.load(checkpoint).decoding.length_penalty == 0.25
+
+
+@pytest.mark.parametrize(
+    ("verbatim", "in_order", "chosen"), [(39.5, 45, "verbatim"), (38, 39.5, "in_order"), (38, 38.9, "free")]
+)
+def test_the_strictest_rule_for_sentences_that_costs_under_one_point_is_chosen(monkeypatch, verbatim, in_order, chosen):
+    model, rouge1 = tiny_model(safeguards=True), {"verbatim": verbatim, "in_order": in_order, "free": 40}
+    monkeypatch.setattr(tuning, "_scores", lambda model, _: np.full((1, 3), rouge1[model.config.sentences]))
+    tuning.choose_sentence_rule(model, [("a", "a")], math.inf)
+    assert model.config.sentences == chosen

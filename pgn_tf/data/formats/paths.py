@@ -110,7 +110,7 @@ def _in_folder(folder: Path, named_format: Format | None) -> Files:
         return dict.fromkeys(shards, "arrow")
 
     formats = {file: format_of(file) for file in sorted(folder.iterdir()) if _is_shown(file.name) and file.is_file()}
-    files = {
+    files: Files = {
         file: kind
         for file, kind in formats.items()
         if kind not in ("text", "documents") and named_format in (None, kind)

@@ -68,12 +68,11 @@ def choices(step: Step, count: tf.Tensor | None, banned: tf.Tensor, options: Opt
     forced_log_prob, end_log_prob = tf.split(step.distribution.log_prob(tf.concat([forced, zeros + END], 2)), 2, 2)
 
     is_free = forced == PAD
-    is_long_enough = _by_text(length >= options.min_length)
-    if step.stuck is not None:
-        is_long_enough |= tf.expand_dims(step.stuck, 2)
-    may_go_on, may_end = is_free & _by_text(length < options.max_length), is_free & is_long_enough
-    if step.unfinished is not None:  # At the greatest length it must end, even so.
-        may_end &= ~(tf.expand_dims(step.unfinished, 2) & may_go_on)
+    may_go_on, may_end = is_free & _by_text(length < options.max_length), _by_text(length >= options.min_length)
+    if step.unfinished is not None:  # A hypothesis that has nothing left to copy must be able to end.
+        is_stuck = ~may_go_on | (tf.reduce_max(log_probs, 2, keepdims=True) == IMPOSSIBLE)
+        may_end = (may_end & ~tf.expand_dims(step.unfinished, 2)) | is_stuck
+    may_end &= is_free
     return Choices(
         log_probs=tf.concat(
             [tf.where(is_free, IMPOSSIBLE, forced_log_prob), tf.where(may_go_on, log_probs, IMPOSSIBLE)], 2

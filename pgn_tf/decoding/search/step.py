@@ -40,7 +40,6 @@ class Step(NamedTuple):
     forced: tf.Tensor | None = None  # [batch, beams]: the only token that may come now, or PAD for a free choice
     position: tf.Tensor | None = None  # [batch, beams]: where in the source the previous token was taken from
     unfinished: tf.Tensor | None = None  # [batch, beams]: ending now would break a sentence off
-    stuck: tf.Tensor | None = None  # [batch, beams]: the source has nothing more to copy, so a minimum length is void
 
 
 # It takes the latest tokens, [batch, beams], the state, and how many tokens have been written.
