@@ -1,8 +1,8 @@
-"""Keeping each sentence of a summary to one sentence of its source, so that two facts are not spliced into a false one.
+"""Keeping each sentence of a summary to one source sentence, so that two facts are not spliced into a false one.
 
-A hypothesis has an anchor: the source position of the latest word of its sentence. Its next word is copied from after the
-anchor in the same source sentence, and it can stop only where a clause of that sentence does. In verbatim mode each
-source sentence is a unit, and the anchor keeps the sentences in their order.
+A hypothesis has an anchor: the source position of the latest word of its sentence. Its next word is copied from after
+the anchor in the same source sentence, and it can stop only where a clause of that sentence does. In verbatim mode
+each source sentence is a unit, and the anchor keeps the sentences in their order.
 """
 
 from typing import NamedTuple
