@@ -18,7 +18,9 @@ TEXTS += [" ".join(source for source, _ in synthetic_pairs(12, seed=2))]
 
 with tempfile.TemporaryDirectory() as scratch:
     folder, pairs = Path(scratch), synthetic_pairs(600)
-    pgn_tf.train(pairs, folder / "run", steps=400, coverage=True, learning_rate=0.02, tensorboard=False, **SIZES | RANKING)
+    pgn_tf.train(
+        pairs, folder / "run", steps=400, coverage=True, learning_rate=0.02, tensorboard=False, **SIZES | RANKING
+    )
     model = pgn_tf.load(folder / "run")
     model.save(folder / "model.keras")
     model.export(folder / "export" / "1")
