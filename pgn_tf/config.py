@@ -54,6 +54,10 @@ class ModelConfig(Settings):
     max_target_length: int = Field(256, ge=1, le=1000, description="Tokens of a summary trained on, its end included.")
     vocabulary_size: int = Field(30_000, ge=5, le=1_000_000, description="Tokens that have an embedding.")
     generator_size: int = Field(2048, ge=5, le=1_000_000, description="Tokens that can be written without copying.")
+    pretrained: str | None = Field(
+        None, min_length=1, description="Also read the source with this BERT model: a Hugging Face name or a folder."
+    )
+    pretrained_layers: int | None = Field(None, ge=1, description="How many of its layers to use, from the first.")
     embedding_size: int = Field(96, ge=1, le=4096, description="Width of an embedding.")
     encoder_size: int = Field(96, ge=1, le=4096, description="Width of the encoder, per direction.")
     decoder_size: int = Field(128, ge=1, le=4096, description="Width of the decoder.")
@@ -75,6 +79,11 @@ class ModelConfig(Settings):
     )
     dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
     word_dropout: float = Field(0.0, ge=0, lt=1, description="Share of a pair's words that training reads as unknown.")
+
+    @field_validator("pretrained", mode="before")
+    @classmethod
+    def _a_path_is_a_name(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else value
 
     @property
     def copies_names(self) -> bool:

@@ -13,7 +13,7 @@ ROOT = Path(pgn_tf.__file__).parent
 # Each part may import those before it, as docs/architecture.md lists them.
 ORDER = [
     *("errors", "config", "runtime", "synthetic", "storage", "data", "interface", "text", "layers"),
-    *("data.chunks", "data.batching", "evaluation"),
+    *("pretrained", "data.chunks", "data.batching", "evaluation"),
     *("see2017.preset", "planning", "modeling", "decoding", "modeling.pointer_generator", "pictures", "serving"),
     *("loading", "see2017", "training", "cli", "__main__"),
 ]

@@ -13,11 +13,14 @@ import tensorflow as tf
 from pgn_tf.data.chunks import map_chunks
 from pgn_tf.data.corpus import Pairs
 from pgn_tf.errors import InputError
+from pgn_tf.pretrained.cache import StateCache
 from pgn_tf.text.features import GROUP_SIZES
 from pgn_tf.text.reader import Reader
 from pgn_tf.text.vocabulary import END, PAD
 
-Batch = dict[str, Any]  # "source" and its "features", [batch, source], and "target", [batch, steps]; padded with PAD
+# "source" and its "features", [batch, source], and "target", [batch, steps], padded with PAD.
+# A model with a pretrained encoder also gets that encoder's states as "pretrained", [batch, source, width].
+Batch = dict[str, Any]
 
 BUCKETS = 3  # Sources are padded to this many widths, and XLA compiles once for each.
 POOL_BATCHES, GROUP_BATCHES = 48, 4
@@ -32,12 +35,16 @@ class Sequences:
         self._ids = array(np.min_scalar_type(largest_id).char)
         self._ends = array("q", [0])
 
-    def extend(self, ids: np.ndarray, lengths: np.ndarray) -> None:
-        self._ends.extend((len(self._ids) + np.cumsum(lengths)).tolist())
-        self._ids.frombytes(ids.astype(self._ids.typecode).tobytes())
+    def extend(self, ids: np.ndarray, lengths: np.ndarray, kept: np.ndarray) -> None:
+        """Adds those rows that are `kept`."""
+        self._ends.extend((len(self._ids) + np.cumsum(lengths[kept])).tolist())
+        self._ids.frombytes(ids[np.repeat(kept, lengths)].astype(self._ids.typecode).tobytes())
 
     def lengths(self) -> np.ndarray:
         return np.diff(self._ends)
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return np.asarray(self._ids[self._ends[row] : self._ends[row + 1]])
 
     def padded(self, rows: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         ends = np.asarray(self._ends)
@@ -52,31 +59,36 @@ class Sequences:
 class Examples:
     """A corpus as ids. Pairs with an empty side are left out. A target that is cut has no end token."""
 
-    def __init__(self, pairs: Pairs, reader: Reader) -> None:
-        config = reader.config
+    def __init__(self, pairs: Pairs, reader: Reader, cache: StateCache | None = None) -> None:
+        """A model with a pretrained encoder needs its `cache`."""
+        config, self._cache = reader.config, cache
 
         def encode(sources: tf.Tensor, targets: tf.Tensor) -> Any:
             source = reader.read(sources)
             words = reader.tokenizer(targets, config.max_target_length).words
             target = reader.summary_ids(words, source, config.copies_names)
             ids, features = (tf.boolean_mask(values, source.ids != PAD) for values in (source.ids, source.features))
+            pieces = reader.splitter and reader.splitter(source.tokens)
             return (
                 (ids, source.tokens.words.row_lengths()),
                 (target.values, target.row_lengths()),
                 features,
                 source.tokens.cut,
+                () if pieces is None else (pieces.values, pieces.row_lengths()),
             )
 
         self.sources, self.targets = (Sequences(len(reader.vocabulary) + config.max_source_length) for _ in range(2))
-        self.features = Sequences(math.prod(GROUP_SIZES))
+        self.features, self.pieces = Sequences(math.prod(GROUP_SIZES)), Sequences(2**31)
         self.skipped = self.cut = 0
-        for (source, source_lengths), (target, target_lengths), features, cut in map_chunks(encode, pairs):
+        for (source, source_lengths), (target, target_lengths), features, cut, pieces in map_chunks(encode, pairs):
             usable = (source_lengths > 0) & (target_lengths > 0)
             whole = target_lengths < config.max_target_length
             target, target_lengths = np.insert(target, np.cumsum(target_lengths)[whole], END), target_lengths + whole
-            self.sources.extend(source[np.repeat(usable, source_lengths)], source_lengths[usable])
-            self.features.extend(features[np.repeat(usable, source_lengths)], source_lengths[usable])
-            self.targets.extend(target[np.repeat(usable, target_lengths)], target_lengths[usable])
+            self.sources.extend(source, source_lengths, usable)
+            self.features.extend(features, source_lengths, usable)
+            self.targets.extend(target, target_lengths, usable)
+            if pieces:
+                self.pieces.extend(pieces[0], pieces[1], usable)
             self.skipped += int(np.sum(~usable))
             self.cut += int(np.sum(cut & usable))
 
@@ -137,16 +149,24 @@ class Examples:
             rows = order(epoch)[index]
             width = self._widths[np.searchsorted(self._widths, self.source_lengths[rows].max())]
             sides = [(self.sources, width), (self.features, width), (self.targets, self._steps)]
-            return [side.padded(rows, (batch_size, columns)) for side, columns in sides]
+            blocks = [side.padded(rows, (batch_size, columns)) for side, columns in sides]
+            if self._cache:
+                blocks.append(self._cache.padded([self.pieces[row] for row in rows], (batch_size, width)))
+            return blocks
+
+        specs = dict.fromkeys(("source", "features", "target"), tf.TensorSpec([batch_size, None], tf.int32))
+        if self._cache:
+            specs["pretrained"] = tf.TensorSpec([batch_size, None, self._cache.width], tf.float16)
 
         @do_not_convert
         def batch(step: tf.Tensor) -> Batch:
-            sides = tf.numpy_function(arrays, [step], [tf.int32] * 3)
-            source, features, target = (tf.ensure_shape(ids, [batch_size, None]) for ids in sides)
-            return {"source": source, "features": features, "target": target}
+            blocks = tf.numpy_function(arrays, [step], [spec.dtype for spec in specs.values()])
+            return {name: tf.ensure_shape(block, specs[name].shape) for name, block in zip(specs, blocks, strict=True)}
 
         options = tf.data.Options()
         options.autotune.enabled = False
+        if self._cache:  # It runs a graph, which must not wait for the thread that is making the batch.
+            options.threading.private_threadpool_size = 1
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
         return steps.map(batch).prefetch(2).with_options(options)
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 from pgn_tf.decoding.pipeline import Pipeline, Tensors
 from pgn_tf.interface.signatures import Arrays
 from pgn_tf.interface.workers import refuse_after_fork
+from pgn_tf.pretrained.cache import StateCache
 
 
 class Graphs:
@@ -15,6 +16,7 @@ class Graphs:
 
     def __init__(self) -> None:
         self._traced: dict[Any, tuple[Pipeline, Any]] = {}
+        self.cache: StateCache | None = None  # Training makes one, if the model has a pretrained encoder.
 
     def run(self, pipeline: Pipeline, graph: Callable[..., Tensors], spec: dict[str, Any], inputs: Arrays) -> Arrays:
         refuse_after_fork()

@@ -49,12 +49,16 @@ class Pipeline:
     xla: bool = False
 
     def decode(self, inputs: Tensors, search: Search = beam_search) -> Tensors:
-        """From `SEARCH_SPEC` or `LEAN_SPEC` to the `attention` signature's outputs and the fields of `Evidence`."""
+        """From `SEARCH_SPEC` or `LEAN_SPEC` to the `attention` signature's outputs and the fields of `Evidence`.
+
+        If the pretrained encoder's states are known already, they may come as the input `pretrained`.
+        """
         source = self.reader.read(inputs["text"], find_units=True)
         tokens, vocabulary = source.tokens, self.reader.vocabulary
         empty = tokens.words.row_lengths() == 0
         options, prefix, valid = resolve(inputs, self.limits, self.reader, source)
-        arrays = source_arrays(source, self.reader.config)
+        pretrained = inputs["pretrained"] if "pretrained" in inputs else self._pretrained_states(source)
+        arrays = source_arrays(source, self.reader.config)._replace(pretrained=pretrained)
         best, shares = self._search(search, arrays, options)
 
         # A token is copied when the copy term is at least half of its probability.
@@ -99,7 +103,7 @@ class Pipeline:
         ids = tf.where(tf.range(tf.shape(ids)[1]) == count[:, None] - 1, END, ids)
         spellings = tf.pad(padded(target.spellings), [[0, 0], [0, 1]], constant_values="")
         special = tf.gather(SPECIAL_TOKENS, tf.minimum(ids, END))
-        forced = self.network(source.ids, source.features, ids)
+        forced = self.network(source.ids, source.features, ids, self._pretrained_states(source))
         return {
             "status": _status(source.tokens, ~target.cut),
             "token_count": count,
@@ -107,6 +111,17 @@ class Pipeline:
             "log_probs": tf.where(ids != PAD, forced.log_probs, 0.0),
             "p_gen": tf.where(ids != PAD, forced.p_gen, 0.0),
         }
+
+    def pieces(self, inputs: Tensors) -> Tensors:
+        """From `TEXT_SPEC` to what the pretrained encoder would read, and the sources' width."""
+        source, splitter = self.reader.read(inputs["text"]), self.reader.splitter
+        pieces = splitter(source.tokens)  # type: ignore[misc]
+        return {"values": pieces.values, "splits": pieces.row_splits, "width": tf.shape(source.ids)[1]}
+
+    def _pretrained_states(self, source: Source) -> tf.Tensor | None:
+        if self.reader.splitter is None or self.network.pretrained is None:
+            return None
+        return self.network.pretrained.of_batch(self.reader.splitter(source.tokens), tf.shape(source.ids)[1])
 
     def search_ids(
         self, search: Search, source: SourceArrays, options: Options, sizes: Sizes
@@ -141,9 +156,10 @@ def source_arrays(source: Source, config: ModelConfig) -> SourceArrays:
 
 def _widened(columns: tf.Tensor, values: tf.Tensor | None) -> tf.Tensor | None:
     """Only the ids need their filler to be PAD. The other arrays are never read at padding."""
-    return (
-        None if values is None else tf.pad(values, [[0, 0], [0, columns]], constant_values=tf.cast(PAD, values.dtype))
-    )
+    if values is None:
+        return None
+    paddings = [[0, 0], [0, columns], [0, 0]][: values.shape.rank]
+    return tf.pad(values, paddings, constant_values=tf.cast(PAD, values.dtype))
 
 
 def _status(source: Tokens, valid: tf.Tensor) -> tf.Tensor:

@@ -27,6 +27,7 @@ class SourceArrays(NamedTuple):
     units: Units | None = None
     neutral: tf.Tensor | None = None
     marks: Marks | None = None
+    pretrained: tf.Tensor | None = None  # [batch, source, width]
 
 
 class State(NamedTuple):
@@ -42,7 +43,7 @@ class Stepper:
     def __init__(self, network: Network, reader: Reader, source: SourceArrays, options: Options) -> None:
         config, vocabulary, ids = reader.config, reader.vocabulary, source.ids
         self.network, self.ids, self.max_length = network, ids, options.max_length[:, None, None]
-        encoded = network.encode(ids, source.features)
+        encoded = network.encode(ids, source.features, source.pretrained)
         self.memory = network.cell.attention.remember(encoded.states, encoded.mask)
         self.index = SourceIndex.of(ids, len(vocabulary))
         self.selection = None if encoded.selection is None else Selection.of(encoded.selection, ids, self.index)

@@ -9,11 +9,12 @@ from pgn_tf.config import ModelConfig
 from pgn_tf.layers import Encoder, Generator, PointerGeneratorCell
 from pgn_tf.layers.feature_embedding import FeatureEmbedding
 from pgn_tf.modeling import losses
+from pgn_tf.pretrained.encoder import EncoderSpec, PretrainedEncoder
 from pgn_tf.text.features import GROUP_SIZES
 from pgn_tf.text.vocabulary import END, PAD, START, UNKNOWN
 
 WORD_GROUPS = 1021  # Word dropout draws once for all ids that are equal modulo this, and not once for each word.
-SOURCE_INPUTS, SOURCE_STATES, OUTPUTS, WORDS, TARGET_INPUTS = range(5)  # Each place with dropout has its own seed.
+SOURCE_INPUTS, SOURCE_STATES, OUTPUTS, WORDS, TARGET_INPUTS, PRETRAINED = range(6)  # each dropout's own seed
 
 
 class Encoded(NamedTuple):
@@ -35,7 +36,7 @@ class TeacherForced(NamedTuple):
 class Network(keras.layers.Layer):
     """An embedding shared by source and target, the encoder, the cell, the generator and the content selector."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+    def __init__(self, config: ModelConfig, pretrained: EncoderSpec | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary_size = config.vocabulary_size
         self.dropout, self.word_dropout = config.dropout, config.word_dropout
@@ -67,6 +68,13 @@ class Network(keras.layers.Layer):
             few = keras.initializers.Constant(-1.5)  # Few of a source's words are in its summary.
             self.selector = keras.layers.Dense(1, bias_initializer=few, dtype=policy, name="selector")
             self.selector.build((None, 2 * config.encoder_size))
+        self.pretrained = self.adapter = None
+        if pretrained:
+            self.pretrained = PretrainedEncoder(pretrained, name="pretrained")
+            small = keras.initializers.RandomNormal(stddev=0.005)
+            size = width + 2 * config.encoder_size
+            self.adapter = keras.layers.Dense(size, kernel_initializer=small, dtype=policy, name="adapter")
+            self.adapter.build((None, self.pretrained.width))
         self.built = True
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
@@ -74,12 +82,22 @@ class Network(keras.layers.Layer):
         table = tf.cast(self.embeddings, self.variable_dtype)
         return tf.cast(tf.gather(table, tf.where(ids < self.vocabulary_size, ids, UNKNOWN)), self.compute_dtype)
 
-    def encode(self, ids: tf.Tensor, features: tf.Tensor, seed: tf.Tensor | None = None) -> Encoded:
-        """The one way from a source's ids to its states. A `seed`, which seeds dropout, means that this is training."""
+    def encode(
+        self, ids: tf.Tensor, features: tf.Tensor, pretrained: tf.Tensor | None = None, seed: tf.Tensor | None = None
+    ) -> Encoded:
+        """The one way from a source's ids to its states. A `seed`, which seeds dropout, means that this is training.
+
+        `pretrained` is what `self.pretrained` made of the source. It is added to the LSTM's inputs and to its states.
+        """
         inputs, mask = self._embed_with_dropout(ids, seed, SOURCE_INPUTS), ids != PAD
         if self.features is not None:
             inputs += self.features(features)
+        if self.adapter is not None:
+            for_inputs, for_states = tf.split(self._adapt(pretrained, seed), [inputs.shape[2], -1], 2)
+            inputs += for_inputs
         states, *first_state = self.encoder(inputs, mask=mask, training=seed is not None)
+        if self.adapter is not None:
+            states += for_states
         states = self._drop(states, seed, SOURCE_STATES)
         selection = None
         if self.selector is not None:
@@ -92,6 +110,7 @@ class Network(keras.layers.Layer):
         source: tf.Tensor,
         features: tf.Tensor,
         target: tf.Tensor,
+        pretrained: tf.Tensor | None = None,
         training: bool = False,
         seed: tf.Tensor | None = None,
     ) -> TeacherForced:
@@ -100,7 +119,7 @@ class Network(keras.layers.Layer):
             seed = None
         elif seed is None:
             seed = tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
-        encoded = self.encode(source, features, seed)
+        encoded = self.encode(source, features, pretrained, seed)
         previous = tf.pad(target[:, :-1], [[0, 0], [1, 0]], constant_values=START)
         output, attention, gate = self.cell(
             self._embed_with_dropout(previous, seed, TARGET_INPUTS),
@@ -119,6 +138,15 @@ class Network(keras.layers.Layer):
             losses.log_copy_share(gate, *losses.attention_on(target, source, attention)),
         )
         return TeacherForced(log_probs, tf.sigmoid(gate), attention, encoded.selection)
+
+    def _adapt(self, pretrained: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        adapter: Any = self.adapter
+        pretrained, (batch, source, _) = tf.cast(pretrained, self.compute_dtype), tf.unstack(tf.shape(pretrained))
+        if seed is not None:  # All the tokens of a text lose the same dimensions, which takes far fewer draws.
+            pretrained *= self._drop(tf.ones_like(pretrained[:, :1]), seed, PRETRAINED)
+        return tf.reshape(
+            adapter(tf.reshape(pretrained, [batch * source, pretrained.shape[2]])), [batch, source, adapter.units]
+        )
 
     def _embed_with_dropout(self, ids: tf.Tensor, seed: tf.Tensor | None, site: int) -> tf.Tensor:
         if seed is not None and self.word_dropout:  # Source and target share a draw, so they lose the same words.

@@ -22,7 +22,7 @@ from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
 from pgn_tf.decoding.confidence import Calibration
 from pgn_tf.decoding.graphs import Graphs
 from pgn_tf.decoding.options import defaults_input, uses_rare_options
-from pgn_tf.decoding.pipeline import LEAN_SPEC, SCORE_SPEC, SEARCH_SPEC, Pipeline, Tensors
+from pgn_tf.decoding.pipeline import LEAN_SPEC, SCORE_SPEC, SEARCH_SPEC, TEXT_SPEC, Pipeline, Tensors
 from pgn_tf.decoding.search.sampling import sample
 from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface import signatures
@@ -36,6 +36,9 @@ from pgn_tf.modeling.network import Network, TeacherForced
 from pgn_tf.modeling.optimizers import OPTIMIZER_SETTINGS, make_optimizer
 from pgn_tf.modeling.training_step import Logs, TrainingStep
 from pgn_tf.planning.plan import make_plan, with_preset
+from pgn_tf.pretrained.cache import StateCache
+from pgn_tf.pretrained.checkpoint import Checkpoint
+from pgn_tf.pretrained.encoder import EncoderSpec
 from pgn_tf.runtime import process
 from pgn_tf.storage import formats
 from pgn_tf.storage.files import atomic
@@ -78,6 +81,7 @@ class PointerGenerator(TrainingStep, Summarizer):
         decoding: DecodingOptions | None = None,
         given: Collection[str] | None = None,
         ranker: Ranker | None = None,
+        pretrained: EncoderSpec | None = None,
         **kwargs: Any,
     ) -> None:
         refuse_after_fork()
@@ -89,7 +93,9 @@ class PointerGenerator(TrainingStep, Summarizer):
         generator_size = min(config.generator_size, len(vocabulary)) if config.pointer else len(vocabulary)
         if config.rank_passages != bool(ranker):
             raise InputError("A model has rank_passages just when it has a ranker, which from_pairs learns.")
-        self.vocabulary, self.ranker = vocabulary, ranker
+        if bool(config.pretrained) != bool(pretrained):
+            raise InputError("The setting pretrained needs from_pairs, which loads the encoder.")
+        self.vocabulary, self.ranker, self.pretrained = vocabulary, ranker, pretrained
         self.config = config.replace(vocabulary_size=len(vocabulary), generator_size=generator_size)
         self.training_config = training_config
         self.decoding = decoding
@@ -98,7 +104,7 @@ class PointerGenerator(TrainingStep, Summarizer):
         self.origin: Origin | None = None
         self.given = frozenset(training_config.model_fields_set | decoding.model_fields_set if given is None else given)
         with _seeded(training_config.seed):
-            self.network = Network(self.config, dtype=self.dtype_policy, name="network")
+            self.network = Network(self.config, pretrained, dtype=self.dtype_policy, name="network")
         self._graphs = Graphs()
         self.set_sentences(config.sentences)
         self.built = True
@@ -123,14 +129,17 @@ class PointerGenerator(TrainingStep, Summarizer):
         budget = RunOptions.parse({"minutes": minutes, "steps": steps})
         given = with_preset(preset, settings)
         pairs = as_pairs(pairs)
-        plan = make_plan(pairs, given, words, budget)
-        model = cls(plan.vocabulary, plan.config, plan.training, plan.decoding, given, plan.ranker)
+        checkpoint = Checkpoint(given["pretrained"]) if given.get("pretrained") else None
+        plan = make_plan(pairs, given, words, budget, checkpoint.spec if checkpoint else None)
+        model = cls(plan.vocabulary, plan.config, plan.training, plan.decoding, given, plan.ranker, plan.pretrained)
+        if checkpoint and model.network.pretrained is not None:
+            checkpoint.load_into(model.network.pretrained.bert)
         model.columns = pairs.columns if isinstance(pairs, Corpus) else UNTRAINED
         return model
 
     @property
     def reader(self) -> Reader:
-        return Reader(self.vocabulary, self.config, self.ranker)
+        return Reader(self.vocabulary, self.config, self.ranker, self.pretrained.splitter if self.pretrained else None)
 
     @property
     def words(self) -> frozenset[str]:
@@ -144,10 +153,15 @@ class PointerGenerator(TrainingStep, Summarizer):
 
     # Training
 
+    def examples(self, pairs: Pairs) -> Examples:
+        if self.network.pretrained is not None and not self._graphs.cache:
+            self._graphs.cache = StateCache(self.network.pretrained)
+        return Examples(as_pairs(pairs, self.columns), self.reader, self._graphs.cache)
+
     def dataset(self, pairs: Pairs, batch_size: int | None = None) -> tf.data.Dataset:
         """Batches for `fit` and `evaluate`, shuffled anew for each epoch."""
         training = self.training_config if batch_size is None else self.training_config.replace(batch_size=batch_size)
-        examples = Examples(as_pairs(pairs, self.columns), self.reader)
+        examples = self.examples(pairs)
         if examples.skipped:
             warnings.warn(
                 f"Skipped {examples.skipped:,} pairs with an empty source or target.", InputWarning, stacklevel=2
@@ -185,7 +199,8 @@ class PointerGenerator(TrainingStep, Summarizer):
         return super().fit(*args, callbacks=callbacks, **kwargs)
 
     def call(self, batch: Batch, training: bool = False, seed: tf.Tensor | None = None) -> TeacherForced:
-        return self.network(batch["source"], batch["features"], batch["target"], training=training, seed=seed)
+        inputs = (batch["source"], batch["features"], batch["target"], batch.get("pretrained"))
+        return self.network(*inputs, training=training, seed=seed)
 
     def loss_terms(self, batch: Batch, training: bool, step: tf.Tensor | None) -> Logs:
         seed = None if step is None else tf.stack([tf.constant(self.training_config.seed, tf.int64), step])
@@ -229,10 +244,18 @@ class PointerGenerator(TrainingStep, Summarizer):
         outputs = self.run_search(inputs)
         return {name: outputs[name] for name in signatures.OUTPUTS[signature]}
 
-    def run_search(self, inputs: Arrays) -> Arrays:
-        """All that `Pipeline.decode` returns. An option that `inputs` lack is the model's own."""
+    def run_search(self, inputs: Arrays, use_cache: bool = False) -> Arrays:
+        """All that `Pipeline.decode` returns. An option that `inputs` lack is the model's own.
+
+        `use_cache` takes a pretrained encoder's states from those that training has kept.
+        """
         unset = {name: np.repeat(value, len(inputs["text"])) for name, value in signatures.UNSET.items()}
         spec = SEARCH_SPEC if uses_rare_options(inputs, self.decoding) else LEAN_SPEC
+        if use_cache and (cache := self._graphs.cache):
+            pieces = self._graphs.run(self.pipeline(), Pipeline.pieces, TEXT_SPEC, inputs)
+            texts = np.split(pieces["values"], pieces["splits"][1:-1])
+            inputs = inputs | {"pretrained": cache.padded(texts, (len(texts), int(pieces["width"])))}
+            spec = spec | {"pretrained": tf.TensorSpec([None, None, cache.width], tf.float16)}
         return self._graphs.run(self.pipeline(), Pipeline.decode, spec, unset | inputs | defaults_input(self.decoding))
 
     def sample(
@@ -312,6 +335,7 @@ class PointerGenerator(TrainingStep, Summarizer):
             "decoding": self.decoding.model_dump(mode="json"),
             "calibration": self.calibration and self.calibration.model_dump_json(),
             "ranker": self.ranker and self.ranker.to_text(),
+            "pretrained": self.pretrained and self.pretrained.model_dump_json(),
             "columns": self.columns.model_dump(mode="json"),
         }
 
@@ -325,6 +349,7 @@ class PointerGenerator(TrainingStep, Summarizer):
             DecodingOptions.parse(config["decoding"]),
             given=(),
             ranker=config["ranker"] and Ranker.from_text(config["ranker"]),
+            pretrained=config["pretrained"] and EncoderSpec.model_validate_json(config["pretrained"]),
             name=config["name"],
             dtype=config["dtype"],
         )

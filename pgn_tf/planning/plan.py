@@ -12,6 +12,7 @@ from pgn_tf.planning import rules
 from pgn_tf.planning.profile import Profile
 from pgn_tf.planning.ranking import learn_ranker
 from pgn_tf.planning.words import choose_vocabulary
+from pgn_tf.pretrained.encoder import EncoderSpec
 from pgn_tf.see2017.preset import PRESET
 from pgn_tf.text.ranker import Ranker
 from pgn_tf.text.tokenizer import Tokenizer
@@ -29,6 +30,7 @@ class Plan(NamedTuple):
     decoding: DecodingOptions
     profile: Profile
     ranker: Ranker | None
+    pretrained: EncoderSpec | None  # with only the layers that are used
 
 
 def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,10 +47,16 @@ def with_preset(preset: str | None, settings: Mapping[str, Any]) -> dict[str, An
 
 
 def make_plan(
-    pairs: Pairs, given: Mapping[str, Any], words: Sequence[str] | None = None, budget: RunOptions = NO_BUDGET
+    pairs: Pairs,
+    given: Mapping[str, Any],
+    words: Sequence[str] | None = None,
+    budget: RunOptions = NO_BUDGET,
+    pretrained: EncoderSpec | None = None,
 ) -> Plan:
     """The `given` settings are kept, except that sizes shrink to the words that exist."""
     start = ModelConfig.parse(ModelConfig.pick(given))
+    if (start.pretrained_layers or 0) > (layers := pretrained.sizes.num_hidden_layers if pretrained else 0):
+        raise InputError(f"Option pretrained_layers is more than the {layers} that the option pretrained brings.")
     tokenizer = Tokenizer(start.splitting, start.fold_case)
     pairs, ranker = list(pairs) if isinstance(pairs, Iterator) else pairs, None
     if given.get("rank_passages", True):
@@ -62,6 +70,10 @@ def make_plan(
         warnings.warn(message, InputWarning, stacklevel=2)
 
     settings = rules.choose(profile, {**given, "rank_passages": bool(ranker)}, budget) | dict(given)
+    if pretrained:
+        affordable = rules.affordable_layers(profile, pretrained.sizes, settings["max_source_length"], budget)
+        settings["pretrained_layers"] = start.pretrained_layers or affordable
+        pretrained = pretrained.with_layers(settings["pretrained_layers"])
     if settings["omission_penalty"] and not settings["content_selection"]:
         raise InputError("Option omission_penalty needs content_selection, which this model does not have.")
     if "vocabulary_size" not in given:
@@ -77,7 +89,7 @@ def make_plan(
     if "beam_size" not in given:
         settings["beam_size"] = max(DecodingOptions().beam_size, given.get("n_best", 1))
     config, training, decoding = (group.parse(group.pick(settings)) for group in GROUPS)
-    return Plan(vocabulary, config, training, decoding, profile, ranker)  # type: ignore[arg-type]
+    return Plan(vocabulary, config, training, decoding, profile, ranker, pretrained)  # type: ignore[arg-type]
 
 
 def _refuse_unsegmented(profile: Profile) -> None:

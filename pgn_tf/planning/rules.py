@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, TrainingConfig
+from pgn_tf.layers.bert import BertSizes
 from pgn_tf.planning.profile import Profile, quantile
 from pgn_tf.planning.words import public_words
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS
@@ -20,6 +21,11 @@ RATES = {"muon": TRAINING.learning_rate, "adam": 0.006, "adagrad": 0.15}
 START_UP_SECONDS = 20
 SOURCE_TOKEN_SECONDS, TARGET_TOKEN_SECONDS, ATTENTION_SECONDS = 22e-6, 100e-6, 0.3e-6
 COST_OF_DOUBLE_WIDTH = 3
+PRETRAINED_WEIGHT_SECONDS = 4e-11  # for one weight of a pretrained layer and one token
+# Higher layers suit the task that the encoder was trained for more than ours, and each one slows every summary.
+MOST_PRETRAINED_LAYERS = 6
+PRETRAINED_SHARE = 0.5  # of the minutes, for reading each source once
+USUAL_DEV_PAIRS = 500
 
 
 def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> dict[str, Any]:
@@ -76,6 +82,16 @@ def affordable_epochs(profile: Profile, given: Mapping[str, Any], budget: RunOpt
     )
     pair_seconds = source * SOURCE_TOKEN_SECONDS + (target + 1) * (TARGET_TOKEN_SECONDS + source * ATTENTION_SECONDS)
     return (60 * budget.minutes - START_UP_SECONDS) / (profile.pairs * pair_seconds)
+
+
+def affordable_layers(profile: Profile, sizes: BertSizes, window: int, budget: RunOptions) -> int:
+    most = min(sizes.num_hidden_layers, MOST_PRETRAINED_LAYERS)
+    if not budget.minutes or tf.config.list_physical_devices("GPU"):
+        return most
+    tokens = sum(min(length, window) * count for length, count in profile.source_lengths.items())
+    weights = sizes.hidden_size * (4 * sizes.hidden_size + 2 * sizes.intermediate_size)
+    layer_seconds = tokens * (1 + USUAL_DEV_PAIRS / profile.pairs) * weights * PRETRAINED_WEIGHT_SECONDS
+    return max(1, min(most, int(PRETRAINED_SHARE * 60 * budget.minutes / layer_seconds)))
 
 
 def _words_seen(words: set[bytes], counts: Counter[bytes], times: int) -> int:

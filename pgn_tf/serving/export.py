@@ -66,7 +66,7 @@ def _write(model: PointerGenerator, folder: Path, xla: bool) -> None:
     # The root holds plain variables and no Keras object, which would bring the optimizer's state with it.
     root = tf.Module()
     root.weights = [variable.value for variable in model.network.variables]
-    root.table = model.vocabulary.table
+    root.tables = [each.table for each in (model.vocabulary, model.reader.splitter) if each]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
         tf.saved_model.save(root, str(folder), _signatures(pipeline, model.decoding), options)

@@ -25,7 +25,7 @@ INITIALIZER = "__saved_model_init_op"
 # Ops with side effects are "stateful". These ones touch only the model's own variables and table.
 HARMLESS_STATEFUL_OPS = {
     *("VarHandleOp", "VarIsInitializedOp", "ReadVariableOp", "AssignVariableOp", "ResourceGather", "RestoreV2"),
-    *("HashTableV2", "LookupTableImportV2", "LookupTableFindV2"),
+    *("HashTableV2", "LookupTableImportV2", "LookupTableFindV2", "WordpieceTokenizeWithOffsets"),
     *("StatefulPartitionedCall", "While", "If", "Assert"),
 }
 # Some ops reach files or Python without being stateful.

@@ -35,6 +35,7 @@ class Format(NamedTuple):
 def _with_safeguards(settings: Fields) -> Fields:
     """Version 1 had no safeguards. Its models get them, except for the published model of 2017."""
     unchanged = {"allow_new_names": False, "rank_passages": False, "sentences": "free"}
+    unchanged |= {"pretrained": None, "pretrained_layers": None}
     return settings | unchanged | {"safeguards": settings["wiring"] != "see2017"}
 
 
@@ -58,11 +59,12 @@ def _model_to_2(fields: Fields) -> Fields:
         "calibration": None,
         "columns": {},
         "ranker": None,
+        "pretrained": None,
     }
 
 
 def _run_to_2(fields: Fields) -> Fields:
-    return fields | {"settings": _with_safeguards(fields["settings"])}
+    return fields | {"settings": _with_safeguards(fields["settings"]), "fewest_held_out": 0}
 
 
 def _export_to_2(fields: Fields) -> Fields:

@@ -32,6 +32,9 @@ class RunConfig(BaseModel):
     given: dict[str, Any] = {}  # those that the user set
     origin: dict[str, str | None] = {}  # the files that the first weights came from; empty for an imported run
     data: str | None = None  # a digest of the pairs; an imported run has none until it is trained
+    fewest_held_out: int = 40  # With no dev pairs, a choice made on fewer would be noise.
+    start_rouge: tuple[float, ...] | None = None  # on dev, of the model that a fine-tuning run began with
+    start_is_best: bool = False  # Fine-tuning has not beaten that model, so commands still use it.
 
     @property
     def began_untrained(self) -> bool:
@@ -67,6 +70,10 @@ class RunFolder:
         return self.path / "best.keras"
 
     @property
+    def start(self) -> Path:
+        return self.path / "start.keras"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
 
@@ -88,6 +95,8 @@ class RunFolder:
     def checkpoint_to_use(self) -> Path:
         """The best checkpoint or, before the first evaluation, the last."""
         config = self.read_config()
+        if config.start_is_best:
+            return self.start
         if self.has_best():
             return self.best
         if config.began_untrained and (step := self.read_progress().step) < FEWEST_USEFUL_STEPS:
@@ -187,7 +196,7 @@ class RunFolder:
         if not self.path.is_dir():
             return False
         files = {file for file in self.path.iterdir() if not file.name.startswith(DRAFT_PREFIX)}
-        return not files or (self._lock in files and files <= {self._lock, self._vocabulary, self.last})
+        return not files or (self._lock in files and files <= {self._lock, self._vocabulary, self.last, self.start})
 
 
 def _is_whole(checkpoint: Path) -> bool:

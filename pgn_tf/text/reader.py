@@ -9,6 +9,7 @@ from pgn_tf.config import ModelConfig
 from pgn_tf.text.arrays import from_previous, padded
 from pgn_tf.text.features import token_features
 from pgn_tf.text.passages import Passages, ends_sentence
+from pgn_tf.text.pieces import PieceSplitter
 from pgn_tf.text.ranker import LONGEST_TEXT, Ranker
 from pgn_tf.text.tokenizer import Tokenizer, Tokens
 from pgn_tf.text.units import Units
@@ -33,6 +34,7 @@ class Reader:
     vocabulary: Vocabulary
     config: ModelConfig
     ranker: Ranker | None = None  # Without one, a text's start is read.
+    splitter: PieceSplitter | None = None  # for a pretrained encoder
 
     @property
     def tokenizer(self) -> Tokenizer:

@@ -10,12 +10,10 @@ import numpy as np
 
 from pgn_tf.decoding.confidence import Calibration, Evidence
 from pgn_tf.errors import InputWarning
-from pgn_tf.evaluation.rouge_scores import score_each
-from pgn_tf.interface.batches import in_batches, texts_that_fit
-from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
+from pgn_tf.training.dev_search import search
 from pgn_tf.training.schedule import Schedule
-from pgn_tf.training.split import dev_sample
+from pgn_tf.training.split import dev_sample, with_alternatives
 
 FEWEST_PAIRS = 20
 ROUND_PAIRS = 125  # The clock is read after each round of about this many.
@@ -46,22 +44,12 @@ class CalibrateConfidence(keras.callbacks.Callback):
 
 
 def calibrate(model: PointerGenerator, dev: list[tuple[str, str]], deadline: float) -> Calibration:
-    rounds, rows = -(-len(dev) // ROUND_PAIRS), []
+    examples, outcomes = list(with_alternatives(dev)), []
+    rounds = -(-len(examples) // ROUND_PAIRS)
     for first in range(rounds):
         began = time.monotonic()
-        rows += _observe(model, dev[first::rounds])
+        outcomes.append(search(model, examples[first::rounds]))
         if first and 2 * time.monotonic() - began > deadline:  # The first round may include tracing, so it is no guide.
             break
-    signs, familiarity, rouge1 = map(np.array, zip(*rows, strict=True))
-    return Calibration.fit(Evidence(signs, familiarity), rouge1)
-
-
-def _observe(model: PointerGenerator, pairs: list[tuple[str, str]]) -> list[tuple[Any, ...]]:
-    """For each pair, the fields of its `Evidence`, and then its summary's ROUGE-1 from 0 to 1."""
-
-    def run(rows: list[int]) -> list[tuple[Any, ...]]:
-        outputs = model.run_search({"text": text_array([pairs[row][0] for row in rows])})
-        scores = score_each([summary.decode() for summary in outputs["summary"]], [[pairs[row][1]] for row in rows])
-        return list(zip(*(outputs[name] for name in Evidence._fields), scores[:, 0] / 100, strict=True))
-
-    return in_batches(run, [len(source) for source, _ in pairs], texts_that_fit({}, model.decoding))
+    evidence = Evidence(*map(np.concatenate, zip(*(outcome.evidence for outcome in outcomes), strict=True)))
+    return Calibration.fit(evidence, np.concatenate([outcome.scores[:, 0] for outcome in outcomes]) / 100)

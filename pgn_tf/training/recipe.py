@@ -5,7 +5,6 @@ from typing import Any
 
 import keras
 
-from pgn_tf.data.batching import Examples
 from pgn_tf.data.corpus import Pairs, as_pairs
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.storage.run_folder import Progress
@@ -45,11 +44,11 @@ class Recipe:
     ) -> None:
         self.schedule = schedule = Schedule(steps, minutes, progress=progress, started=started)
         schedule.set_model(model)
-        pairs, dev = as_pairs(pairs, model.columns), as_pairs(dev, model.columns)
-        dev, self._training = dev_sample(dev), model.training_config
-        self.examples, self._dev_examples = Examples(pairs, model.reader), Examples(dev, model.reader)
+        dev, self._training = dev_sample(as_pairs(dev, model.columns)), model.training_config
+        self.examples, self._dev_examples = model.examples(pairs), model.examples(dev)
         epoch = self.examples.steps_per_epoch(self._training.batch_size)
         self.interval = min(max(epoch, FEWEST_STEPS_BETWEEN_EVALUATIONS), MOST_STEPS_BETWEEN_EVALUATIONS)
+        schedule.evaluations_per_pass = max(1, round(epoch / self.interval))
         self.keep_best = KeepBest(schedule)
         self.tune_search = TuneSearch(schedule, dev)
         self.calibrate = CalibrateConfidence(schedule, dev)

@@ -13,15 +13,13 @@ from pgn_tf.training.distribution import Workers
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.8  # The rate falls in a straight line over this last part of the budget.
 MISS_FACTOR, LEAST_RATE_SCALE = 0.6, 0.02
-PATIENCE = 5  # evaluations without a new best
+PATIENCE, PATIENT_PASSES = 5, 2  # Training stops after both so many evaluations and so many passes with no new best.
 
 # A budget in minutes also has to cover what comes after the last step.
 CLOSING_SECONDS = 4.0  # the last evaluation, checkpoint and pictures
 TUNING_SHARE, MOST_TUNING_SECONDS = 0.04, 60.0
-LONG_TARGET, LONG_TUNING_SHARE = (
-    100,
-    0.1,
-)  # Long summaries are slower to search, and have a rule for sentences to choose.
+# Long summaries are slower to search, and have a rule for sentences to choose.
+LONG_TARGET, LONG_TUNING_SHARE = 100, 0.1
 CALIBRATION_SHARE, MOST_CALIBRATION_SECONDS = 0.03, 30.0
 EXIT_SECONDS = 1.5  # storing the result, and Python's own exit
 
@@ -36,6 +34,7 @@ class Schedule(keras.callbacks.Callback):
         steps: The step to stop at.
         minutes: How long training may take, with the tuning and calibration that follow it.
         progress: How far an earlier call came. The other callbacks read it here.
+        evaluations_per_pass: How many epochs of `fit` make one pass over the data. Patience follows the passes.
         started: The `time.monotonic()` from which minutes count. The default is now.
     """
 
@@ -47,6 +46,7 @@ class Schedule(keras.callbacks.Callback):
         minutes: float | None = None,
         *,
         progress: Progress | None = None,
+        evaluations_per_pass: int = 1,
         started: float | None = None,
     ) -> None:
         super().__init__()
@@ -55,6 +55,7 @@ class Schedule(keras.callbacks.Callback):
         self.progress = progress or Progress()
         if self.progress.budget != (steps, minutes):  # A new budget deserves new patience.
             self.progress.budget, self.progress.misses = (steps, minutes), 0
+        self.evaluations_per_pass = evaluations_per_pass
         self.own_signal = 0  # the number of a signal that has asked this process to stop
         self.signal = 0  # the same for any worker, as of the latest reading of the clock
         self.workers: Workers | None = None
@@ -79,6 +80,14 @@ class Schedule(keras.callbacks.Callback):
         """The `time.monotonic()` by which everything must be done."""
         return self._clock_zero + self.seconds - EXIT_SECONDS
 
+    @property
+    def has_time_to_spare(self) -> bool:
+        return self._has_stalled and self.used() < 1
+
+    @property
+    def _has_stalled(self) -> bool:
+        return not self.steps and self.progress.misses >= max(PATIENCE, PATIENT_PASSES * self.evaluations_per_pass)
+
     def used(self) -> float:
         """The share of the budget that is spent; zero where there is none."""
         return max(self._steps_used(), self._time_used())
@@ -93,7 +102,7 @@ class Schedule(keras.callbacks.Callback):
     def reason_to_stop(self) -> str | None:
         if self.progress.step and self.used() >= 1:
             return "the budget is spent"
-        if self.progress.misses >= PATIENCE and not self.steps:
+        if self._has_stalled:
             return "dev has stopped improving"
         return None
 
@@ -109,7 +118,9 @@ class Schedule(keras.callbacks.Callback):
             progress.best_dev_loss, progress.best_step, progress.misses = loss, progress.step, 0
         else:
             progress.misses += 1
-            progress.rate_scale = max(progress.rate_scale * MISS_FACTOR, LEAST_RATE_SCALE)
+            progress.rate_scale = max(
+                progress.rate_scale * MISS_FACTOR ** (1 / self.evaluations_per_pass), LEAST_RATE_SCALE
+            )
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         training = self.model.training_config

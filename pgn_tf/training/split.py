@@ -4,15 +4,19 @@ import hashlib
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from pgn_tf.data.corpus import Pairs, as_pairs
+from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
 from pgn_tf.errors import InputError
+from pgn_tf.storage.run_folder import RunConfig
 
 MOST_DEV_PAIRS = 1000
 HELD_OUT_SHARE = 0.05
+LARGEST_HELD_OUT_SHARE = 0.2
 FEWEST_TO_SPLIT = 100
+MOST_ALTERNATIVES = 10
 
 
 class Split(NamedTuple):
@@ -21,6 +25,7 @@ class Split(NamedTuple):
     digest: str  # of the pairs themselves, so a file may be moved or saved in another format
     description: str
     is_unseen: bool = True  # Training does not use the dev pairs.
+    columns: TrainedColumns = UNTRAINED  # that the pairs were read from
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class _Side:
         return (pair for pair in self.pairs if (zlib.crc32(_bytes(pair[0])) < self.share * 2**32) == self.held_out)
 
 
-def split(pairs: Pairs, dev: Pairs | None) -> Split:
+def split(pairs: Pairs, dev: Pairs | None, fewest_held_out: int = RunConfig().fewest_held_out) -> Split:
     """With no `dev`, holds some of `pairs` out. Both are read more than once."""
     pairs, dev = (list(side) if isinstance(side, Iterator) else side for side in (pairs, dev))  # type: ignore[assignment]
     count, digest = _count_and_digest(pairs)
@@ -45,7 +50,8 @@ def split(pairs: Pairs, dev: Pairs | None) -> Split:
             raise InputError("The dev data has no pair with both a source and a target.")
         return Split(pairs, sample, f"{digest}+{dev_digest}", f"{len(sample):,} of the given pairs")
 
-    share = min(HELD_OUT_SHARE, MOST_DEV_PAIRS / max(count, 1))
+    wanted = min(max(HELD_OUT_SHARE * count, fewest_held_out), MOST_DEV_PAIRS)
+    share = min(wanted / max(count, 1), LARGEST_HELD_OUT_SHARE)
     held_out = list(_filled(_Side(pairs, share, True))) if count >= FEWEST_TO_SPLIT else []
     if 0 < len(held_out) < count / 2:
         return Split(_Side(pairs, share, False), held_out, digest, f"{len(held_out):,} pairs held out of training")
@@ -54,10 +60,17 @@ def split(pairs: Pairs, dev: Pairs | None) -> Split:
 
 
 def dev_sample(dev: Pairs) -> list[tuple[str, str]]:
-    """Evenly spaced pairs that have both sides."""
+    """Evenly spaced pairs that have both sides. A source's alternative targets stay together, and count as one."""
     dev = list(dev) if isinstance(dev, Iterator) else as_pairs(dev)
-    stride = -(-sum(1 for _ in dev) // MOST_DEV_PAIRS) or 1
-    return list(islice(_filled(dev), 0, None, stride))
+    stride = -(-sum(1 for _ in with_alternatives(dev)) // MOST_DEV_PAIRS) or 1
+    chosen = islice(with_alternatives(_filled(dev)), 0, None, stride)
+    return [(source, target) for source, targets in chosen for target in targets[:MOST_ALTERNATIVES]]
+
+
+def with_alternatives(pairs: Pairs) -> Iterator[tuple[str, list[str]]]:
+    """Each source with its targets. Neighbouring pairs that share a source are one example, as in `evaluate`."""
+    for source, group in groupby(pairs, key=lambda pair: pair[0]):
+        yield source, [target for _, target in group]
 
 
 def _filled(pairs: Pairs) -> Iterator[tuple[str, str]]:

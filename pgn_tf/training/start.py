@@ -5,12 +5,13 @@ from typing import Any
 from rich.console import Console
 
 from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, TrainingConfig
+from pgn_tf.data.read_options import UNTRAINED
 from pgn_tf.errors import InputError
 from pgn_tf.loading import load_keras_model
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.see2017.vocabulary_file import read_words
 from pgn_tf.storage.run_folder import RunFolder
-from pgn_tf.training import fine_tuning, word_vectors
+from pgn_tf.training import calibration, fine_tuning, word_vectors
 from pgn_tf.training.split import Split
 
 MAY_CHANGE = {"coverage", "coverage_from", "learning_rate"}  # whenever a run is resumed
@@ -21,12 +22,19 @@ OPEN_AFTER_IMPORT = {  # until an imported run is first trained
 
 
 def create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, Any], console: Console) -> None:
+    about_start: dict[str, Any] = {}
     if options.init and options.vocab:
         raise InputError("--init brings its own vocabulary, so it cannot be used with --vocab.")
     if options.init:
         base = load_keras_model(options.init)
         model = fine_tuning.extended(base, data.train, given, options)
         console.print(f"Fine-tuning {options.init} with {len(model.vocabulary) - len(base.vocabulary):,} new words.")
+        about_start = {"start_rouge": fine_tuning.dev_rouge(base, data.dev), "start_is_best": True}
+        if data.is_unseen and len(data.dev) >= calibration.FEWEST_PAIRS:
+            base.calibration = calibration.calibrate(base, data.dev, deadline=0)
+        if data.columns != UNTRAINED:
+            base.columns = data.columns
+        base.save(run.start)
     else:
         from_files: dict[str, Any] = {}
         if options.word_vectors:
@@ -40,7 +48,7 @@ def create(run: RunFolder, data: Split, options: RunOptions, given: dict[str, An
     if options.word_vectors:
         console.print(f"Found vectors for {word_vectors.load_word_vectors(model, options.word_vectors):,} words.")
     model.compile()
-    run.create(model, given=given, origin=_origin(options), data=data.digest)
+    run.create(model, given=given, origin=_origin(options), data=data.digest, **about_start)
     console.print("Settings:", ", ".join(f"{k} {v}" for k, v in model.settings().items() if v not in (None, "", [])))
 
 

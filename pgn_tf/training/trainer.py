@@ -17,8 +17,8 @@ from pgn_tf.loading import load_keras_model
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.planning.plan import with_preset
 from pgn_tf.runtime import process
-from pgn_tf.storage.run_folder import RunFolder
-from pgn_tf.training import start
+from pgn_tf.storage.run_folder import RunConfig, RunFolder
+from pgn_tf.training import fine_tuning, start
 from pgn_tf.training.checkpoints import Checkpoints
 from pgn_tf.training.distribution import Workers, default_strategy
 from pgn_tf.training.progress_bar import ProgressBar
@@ -55,7 +55,8 @@ def train(
     dev = None if dev is None else as_pairs(dev, columns)
     files = [file for side in (pairs, dev) if isinstance(side, Corpus) for file in side.files]
     with run.locked(private_as=files) if workers.is_chief else nullcontext():
-        data = split(pairs, dev)
+        config = run.read_config() if run.exists() else RunConfig()
+        data = split(pairs, dev, config.fewest_held_out)._replace(columns=columns)
         if workers.is_chief:
             (start.check_same if run.exists() else start.create)(run, data, options, given, console)
         workers.largest([0])  # The other workers wait here for the first checkpoint.
@@ -122,9 +123,13 @@ def _fit(
         raise InputError("The loss on dev was never finite. Start a run with a lower --learning-rate.")
     reason = schedule.reason_to_stop()
     console.print(f"Stopped at step {progress.step:,}: {reason}. The best model is from step {progress.best_step:,}.")
-    tuned = DecodingOptions.pick(model.settings()) | {"sentences": model.config.sentences}
-    if changes := [f"{name} {value}" for name, value in tuned.items() if value != before[name]]:
-        console.print(f"Tuned on dev: {', '.join(changes)}.")
+    if tuned := recipe.tune_search.tuned:
+        after = DecodingOptions.pick(model.settings()) | {"sentences": model.config.sentences}
+        changes = ", ".join(f"{name} {value}" for name, value in after.items() if value != before[name])
+        late = "" if tuned.is_complete else ", until the minutes ran out"
+        console.print(f"Tuned the search on {tuned.texts:,} dev texts{late}: {changes or 'nothing changed'}.")
     schedule.read_clock()
     if has_work and schedule.is_chief:
+        if comparison := fine_tuning.keep_the_better(run, model, data.dev):
+            console.print(comparison)
         run.store_search(model, progress)

@@ -1,30 +1,40 @@
 """The callback that chooses a trained model's search options by their ROUGE on dev."""
 
+import math
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
 from pgn_tf.config import DecodingOptions, Sentences
-from pgn_tf.errors import InputError
-from pgn_tf.evaluation.rouge_scores import KINDS, score_each
+from pgn_tf.evaluation.rouge_scores import KINDS
 from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
+from pgn_tf.training.dev_search import Example, evenly_spaced, search
 from pgn_tf.training.schedule import WARM_UP_STEPS, Schedule
-from pgn_tf.training.split import dev_sample
+from pgn_tf.training.split import dev_sample, with_alternatives
 
 LENGTH_QUANTILES = (0.02, 0.1, 0.25, 0.4, 0.55, 0.7)
 OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)
-LENGTH_PENALTIES = (0.5, 0.75, 1.0)  # Above 1, summaries become long and disjointed.
+LENGTH_PENALTIES = (0.5, 0.75, 1.0, 1.1, 1.2, 1.35, 1.5, 2.0)
+# A length penalty above 1 can make summaries ramble, so it may only bring them up to about the references' length.
+MOST_LENGTH_RATIO = 1.2
 BLOCKED_NGRAMS = (2, 3, 4)
-FEWEST_TEXTS = 50
+FEWEST_TEXTS = 60
 STRICTEST_FIRST: tuple[Sentences, ...] = ("verbatim", "in_order")
 MOST_COST_OF_SENTENCE_RULE = 1.0  # ROUGE-1
+FEWEST_TEXTS_FOR_SENTENCE_RULE = 30
 TRAINED_PAIRS_PER_TEXT = 200  # A search costs about as much as training on a pair, so tuning adds some 4%.
 
 Values = dict[str, Any]
+
+
+class Tuned(NamedTuple):
+    options: DecodingOptions
+    texts: int  # how many it was tuned on
+    is_complete: bool  # The time did not run out.
 
 
 class TuneSearch(keras.callbacks.Callback):
@@ -40,90 +50,81 @@ class TuneSearch(keras.callbacks.Callback):
     def __init__(self, schedule: Schedule, dev: Iterable[tuple[str, str]]) -> None:
         super().__init__()
         self.schedule, self.dev = schedule, dev_sample(dev)
+        self.tuned: Tuned | None = None
 
     def on_train_end(self, logs: Any = None) -> None:
         model, schedule, progress = self.model, self.schedule, self.schedule.progress
         best_step = progress.best_step or progress.step
         if schedule.is_chief and progress.tuned_step != best_step:
-            trained_pairs = progress.step * model.training_config.batch_size
+            worth = progress.step * model.training_config.batch_size // TRAINED_PAIRS_PER_TEXT
+            count = len(self.dev) if schedule.has_time_to_spare else max(worth, FEWEST_TEXTS)
+            sample = evenly_spaced(list(with_alternatives(self.dev)), count)
             deadline = schedule.deadline - schedule.calibration_seconds
             if model.config.sentences != "free" and "sentences" not in model.given and progress.step >= WARM_UP_STEPS:
-                sample = _sample(self.dev, max(trained_pairs, FEWEST_TEXTS * TRAINED_PAIRS_PER_TEXT))
                 choose_sentence_rule(model, sample, deadline)
-            model.decoding = tuned_decoding(model, self.dev, model.given, trained_pairs, deadline)
+            self.tuned = tune(model, sample, model.given, deadline)
+            model.decoding = self.tuned.options
         progress.tuned_step = best_step
 
 
-def tuned_decoding(
-    model: PointerGenerator,
-    dev: Sequence[tuple[str, str]],
-    fixed: Collection[str],
-    trained_pairs: int,
-    deadline: float,
-) -> DecodingOptions:
+def tune(model: PointerGenerator, sample: Sequence[Example], fixed: Collection[str], deadline: float) -> Tuned:
     """`model.decoding`, with the options that are not `fixed` tuned until `time.monotonic()` nears `deadline`.
 
     `max_length` stays, since a lower one would cut summaries off in mid-sentence.
     """
-    if not (sample := _sample(dev, trained_pairs)):
-        return model.decoding
-    targets = model.reader.tokenizer(text_array([target for _, target in dev]), model.config.max_target_length)
-    lengths = np.quantile(targets.words.row_lengths(), LENGTH_QUANTILES, method="lower").clip(
-        1, model.decoding.max_length
-    )
-    candidates = {
-        "length_penalty": LENGTH_PENALTIES,
-        "omission_penalty": OMISSION_PENALTIES if model.config.content_selection else (),
-        "min_length": lengths.tolist(),
-        "no_repeat_ngram": BLOCKED_NGRAMS,
-    }
-    candidates = {name: values_to_try for name, values_to_try in candidates.items() if name not in fixed}
-    if not candidates:
-        return model.decoding
-    untuned, latest_seconds, nothing = model.decoding, 0.0, np.zeros((len(sample), len(KINDS)))
+    untuned, nothing = model.decoding, np.zeros((len(sample), len(KINDS)))
+    candidates = {name: values for name, values in _candidates(model, sample).items() if name not in fixed}
+    if not candidates or not sample:
+        return Tuned(untuned, 0, True)
+    quickest, is_complete = math.inf, True  # The first search may include tracing, so the quickest is the guide.
 
     def scores(values: Values) -> np.ndarray:
-        nonlocal latest_seconds
+        nonlocal quickest, is_complete
         began = time.monotonic()
-        if began + latest_seconds > deadline:
+        if began + (quickest if quickest < math.inf else 0) > deadline:
+            is_complete = False
             return nothing
         try:
             model.decoding = untuned.replace(**values)  # As a default, min_length gives way on a short source.
-            return _scores(model, sample)
-        except InputError:  # These options allow no summary of some text.
-            return nothing
+            outcome = search(model, sample)
         finally:
-            model.decoding, latest_seconds = untuned, time.monotonic() - began
+            model.decoding, quickest = untuned, min(quickest, time.monotonic() - began)
+        is_raised = values.get("length_penalty", 0) > max(1, untuned.length_penalty)
+        return nothing if is_raised and outcome.length_ratio > MOST_LENGTH_RATIO else outcome.scores
 
-    return model.decoding.replace(**climb(scores, model.decoding.model_dump(include=set(candidates)), candidates))
+    best = climb(scores, untuned.model_dump(include=set(candidates)), candidates)
+    return Tuned(untuned.replace(**best), len(sample), is_complete)
 
 
-def choose_sentence_rule(model: PointerGenerator, sample: Sequence[tuple[str, str]], deadline: float) -> None:
+def _candidates(model: PointerGenerator, sample: Sequence[Example]) -> dict[str, Sequence[Any]]:
+    """The values to try for each option, in the order in which the options are tuned."""
+    references = text_array([target for _, targets in sample for target in targets] or [""])
+    lengths = model.reader.tokenizer(references, model.config.max_target_length).words.row_lengths()
+    return {
+        "length_penalty": LENGTH_PENALTIES,
+        "min_length": np.quantile(lengths, LENGTH_QUANTILES, method="lower")
+        .clip(1, model.decoding.max_length)
+        .tolist(),
+        "omission_penalty": OMISSION_PENALTIES if model.config.content_selection else (),
+        "no_repeat_ngram": BLOCKED_NGRAMS,
+    }
+
+
+def choose_sentence_rule(model: PointerGenerator, sample: Sequence[Example], deadline: float) -> None:
     """Takes the strictest rule that costs little, since a stricter one leaves less room for a false sentence."""
-    if not sample or time.monotonic() > deadline:
+    if len(sample) < FEWEST_TEXTS_FOR_SENTENCE_RULE or time.monotonic() > deadline:
         return
 
     def rouge1(rule: Sentences) -> float:
         model.set_sentences(rule)
-        return _scores(model, sample)[:, 0].mean()
+        return search(model, sample).scores[:, 0].mean()
 
     least = rouge1("free") - MOST_COST_OF_SENTENCE_RULE
     model.set_sentences(next((rule for rule in STRICTEST_FIRST if rouge1(rule) > least), "free"))
 
 
-def _sample(dev: Sequence[tuple[str, str]], trained_pairs: int) -> list[tuple[str, str]]:
-    """As many pairs as the training was worth, or none if they are too few to tell anything."""
-    count = min(len(dev), trained_pairs // TRAINED_PAIRS_PER_TEXT)
-    return [dev[index * len(dev) // count] for index in range(count)] if count >= FEWEST_TEXTS else []
-
-
-def _scores(model: PointerGenerator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-    results = model.decode([source for source, _ in pairs], detail="n_best")
-    return score_each([result.summary for result in results], [[target] for _, target in pairs])
-
-
 def climb(scores: Callable[[Values], np.ndarray], start: Values, candidates: Mapping[str, Sequence[Any]]) -> Values:
-    """Raises each value in turn, or else lowers it, while that improves the scores, [texts, kinds]."""
+    """Raises each value in turn, or else lowers it, until the scores, [texts, kinds], fall. Only a sure gain is kept."""
     best, best_scores = start, scores(start)
     for name, values_to_try in candidates.items():
         above = sorted({value for value in values_to_try if value > start[name]})
@@ -131,9 +132,10 @@ def climb(scores: Callable[[Values], np.ndarray], start: Values, candidates: Map
         for direction in (above, below):
             for value in direction:
                 tried = scores(best | {name: value})
-                if not _improves(tried - best_scores):
+                if _improves(tried - best_scores):
+                    best, best_scores = best | {name: value}, tried
+                elif tried.mean() <= best_scores.mean():
                     break
-                best, best_scores = best | {name: value}, tried
             if best[name] != start[name]:
                 break
     return best

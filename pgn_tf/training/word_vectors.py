@@ -1,5 +1,6 @@
 """Starting the embeddings from a GloVe or word2vec text file."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -7,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.data.corpus import read_lines
+from pgn_tf.data.formats.streams import read_lines
 from pgn_tf.errors import InputError
 from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.text.vocabulary import UNKNOWN
 
 CHUNK_LINES = 10_000
+BINARY = re.compile("[^\t\r -~]")  # In text, what follows the first word is numbers.
 
 
 def vector_size(path: Path) -> int:
@@ -43,7 +45,13 @@ def load_word_vectors(model: PointerGenerator, path: Path) -> int:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(read_lines(path), 1):
+    for number, raw in enumerate(read_lines(path, "latin-1"), 1):  # This encoding keeps every byte.
+        if "\0" in raw or (number <= 2 and BINARY.search(raw.partition(" ")[2])):
+            raise InputError(f"{path} is not UTF-8 text. If it is word2vec's binary format, save it as text.")
+        try:
+            line = raw.encode("latin-1").decode("utf-8-sig")
+        except UnicodeDecodeError:  # word2vec cuts a long word off, even inside a character.
+            continue
         # A word2vec file starts with its two sizes.
         is_header = number == 1 and len(line.split()) == 2 and all(map(str.isdigit, line.split()))
         if line.strip() and not is_header:

@@ -1,0 +1,1 @@
+"""Reading a source with a pretrained encoder."""
