@@ -68,7 +68,7 @@ class Examples:
             words = reader.tokenizer(targets, config.max_target_length).words
             target = reader.summary_ids(words, source, config.copies_names)
             ids, features = (tf.boolean_mask(values, source.ids != PAD) for values in (source.ids, source.features))
-            pieces = reader.splitter and reader.splitter(source.tokens)
+            pieces = reader.splitter(source.tokens) if reader.splitter else None
             return (
                 (ids, source.tokens.words.row_lengths()),
                 (target.values, target.row_lengths()),

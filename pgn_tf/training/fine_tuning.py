@@ -67,7 +67,7 @@ def dev_rouge(model: PointerGenerator, dev: Pairs) -> tuple[float, ...]:
 
 
 def keep_the_better(run: RunFolder, model: PointerGenerator, dev: Pairs) -> str | None:
-    """In a fine-tuning run, has commands use `model` only if it beats the starting one. Returns what to tell the user."""
+    """Lets `model` replace a fine-tuning run's starting model only if it is better. Returns what to tell the user."""
     config = run.read_config()
     if config.start_rouge is None:
         return None

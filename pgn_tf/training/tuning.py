@@ -124,7 +124,7 @@ def choose_sentence_rule(model: PointerGenerator, sample: Sequence[Example], dea
 
 
 def climb(scores: Callable[[Values], np.ndarray], start: Values, candidates: Mapping[str, Sequence[Any]]) -> Values:
-    """Raises each value in turn, or else lowers it, until the scores, [texts, kinds], fall. Only a sure gain is kept."""
+    """Raises each value in turn, or lowers it, until the scores, [texts, kinds], fall. It keeps only sure gains."""
     best, best_scores = start, scores(start)
     for name, values_to_try in candidates.items():
         above = sorted({value for value in values_to_try if value > start[name]})

@@ -31,7 +31,7 @@ def test_the_readmes_fit_example_ends_with_the_model_of_the_train_command(pairs,
     fitted, trained = names["model"], pgn_tf.load("run")
     assert_same_weights(fitted, trained)
     assert (fitted.settings(), fitted.calibration) == (trained.settings(), trained.calibration)
-    assert "Tuned on dev" in messages
+    assert re.search(r"Tuned the search on 60 dev texts: \w+ \d", messages)
     assert 0 < RunFolder(Path("run")).read_progress().best_step < 330
 
 

@@ -20,3 +20,12 @@ def test_training_with_no_budget_stops_when_dev_stops_improving():
         schedule.progress.step += 1
         schedule.note_dev_loss(loss)
     assert (schedule.reason_to_stop(), schedule.progress.best_step) == ("dev has stopped improving", 4)
+
+
+def test_on_a_large_corpus_patience_and_the_rate_follow_the_passes_over_it():
+    schedule = Schedule(evaluations_per_pass=30)
+    for evaluation in range(61):
+        assert not schedule.reason_to_stop()
+        schedule.note_dev_loss(1 + evaluation)
+    assert schedule.reason_to_stop() == "dev has stopped improving"
+    assert schedule.progress.rate_scale == pytest.approx(0.6**2)

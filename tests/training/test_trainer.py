@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -143,9 +144,19 @@ def test_fine_tuning_adds_words_and_keeps_what_was_learned(trained_model, pairs,
     assert np.mean([summary.startswith(target) for summary, (_, target) in zip(summaries, others, strict=True)]) > 0.5
 
 
+def test_fine_tuning_that_does_harm_leaves_the_starting_model_in_use(trained_model, pairs, tmp_path, capsys):
+    trained_model.save(tmp_path / "base.keras")
+    wrong, dev = [(source, "nothing at all") for source, _ in pairs[:32]], pairs[100:130]
+    pgn_tf.train(wrong, tmp_path / "run", dev, init=tmp_path / "base.keras", steps=50, tensorboard=False)
+    said = re.search(r"was ([\d.]+) .* at the start, and is ([\d.]+) .* uses the starting", capsys.readouterr().err)
+    assert float(said[1]) > float(said[2])
+    (tmp_path / "base.keras").unlink()
+    assert_same_weights(pgn_tf.load(tmp_path / "run"), trained_model)
+
+
 def test_word_vectors_and_a_vocab_file_set_the_embeddings_and_the_words(pairs, tmp_path):
     vectors, vocab = tmp_path / "vectors.txt", tmp_path / "vocab"
-    vectors.write_text("4 3\nHires 1 2 3 \nhires 0 0 0\n. . . 7 7 7\nin -1 0.5 1e-1\n")
+    vectors.write_bytes(b"5 3\nHires 1 2 3 \nhires 0 0 0\n\xe4\xb8 5 5 5\n. . . 7 7 7\nin -1 0.5 1e-1\n")
     vocab.write_text("in 9\nHIRES 5\nnever 1\n")
     options = {"word_vectors": vectors, "vocab": vocab, "steps": 1, "quiet": True, "tensorboard": False}
     pgn_tf.train(pairs[:40], tmp_path / "run", **options)
@@ -156,6 +167,9 @@ def test_word_vectors_and_a_vocab_file_set_the_embeddings_and_the_words(pairs, t
 
     vectors.write_text("in 1 2 3\nhires 1 x 3\n")
     with pytest.raises(InputError, match="line 2"):
+        pgn_tf.train(pairs[:40], tmp_path / "other", **options)
+    vectors.write_bytes(b"1 3\nin " + np.float32([0.123, -0.456, 0.789]).tobytes())
+    with pytest.raises(InputError, match="binary format"):
         pgn_tf.train(pairs[:40], tmp_path / "other", **options)
 
 

@@ -6,7 +6,9 @@ import pytest
 import pgn_tf
 from pgn_tf.storage.run_folder import RunFolder
 from pgn_tf.training import tuning
-from pgn_tf.training.tuning import climb, tuned_decoding
+from pgn_tf.training.dev_search import Outcome
+from pgn_tf.training.split import with_alternatives
+from pgn_tf.training.tuning import Tuned, climb, tune
 from tests.tiny import tiny_model
 
 NOISE = np.random.default_rng(0).normal(0, 10, (10, 400, 1))
@@ -46,27 +48,40 @@ def wordy(trained_model, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("fixed", "trained_pairs", "deadline", "expected"),
-    [((), 10**6, math.inf, 3), (["min_length"], 10**6, math.inf, 7), ((), 100, math.inf, 7), ((), 10**6, 0, 7)],
+    ("fixed", "deadline", "expected"), [((), math.inf, 3), (["min_length"], math.inf, 7), ((), 0, 7)]
 )
-def test_tuning_mends_a_default_unless_it_is_set_or_there_is_no_time(
-    wordy, pairs, fixed, trained_pairs, deadline, expected
-):
-    assert tuned_decoding(wordy, pairs[:60], fixed, trained_pairs, deadline).min_length == expected
+def test_tuning_mends_a_default_unless_it_is_set_or_there_is_no_time(wordy, pairs, fixed, deadline, expected):
+    tuned = tune(wordy, list(with_alternatives(pairs[:60])), fixed, deadline)
+    assert (tuned.options.min_length, tuned.is_complete) == (expected, deadline > 0)
+
+
+def test_the_length_penalty_rises_past_a_flat_stretch_until_summaries_are_as_long_as_their_references(monkeypatch):
+    """ROUGE keeps rising with the penalty here, as it can for summaries that ramble."""
+
+    def search(model, sample):
+        penalty = model.decoding.length_penalty
+        return Outcome(
+            NOISE[int(penalty < 1.2)] - NOISE[int(penalty < 1.2)].mean() + gains[penalty], penalty**2 / 1.4, None
+        )
+
+    model, gains = tiny_model(), {0.75: 20, 1: 20.01, 1.1: 20.02, 1.2: 30, 1.35: 31, 1.5: 32}
+    model.decoding = model.decoding.replace(length_penalty=0.75)
+    monkeypatch.setattr(tuning, "search", search)
+    assert tune(model, [("a", ["a"])] * 400, {"min_length", "no_repeat_ngram"}, math.inf).options.length_penalty == 1.2
 
 
 @pytest.mark.slow
 def test_a_run_stores_what_was_tuned_and_tunes_once(pairs, tmp_path, monkeypatch):
     calls = []
 
-    def tune(model, dev, fixed, *_):
-        calls.append(fixed)
-        return model.decoding.replace(length_penalty=0.25)
+    def record(model, sample, fixed, _):
+        calls.append((len(sample), fixed))
+        return Tuned(model.decoding.replace(length_penalty=0.25), len(sample), True)
 
-    monkeypatch.setattr("pgn_tf.training.tuning.tuned_decoding", tune)
+    monkeypatch.setattr(tuning, "tune", record)
     for _ in range(2):
         pgn_tf.train(pairs[:20], tmp_path, steps=1, min_length=2, quiet=True, tensorboard=False)
-    assert calls == [{"min_length"}]
+    assert calls == [(20, {"min_length"})]
     for checkpoint in (RunFolder(tmp_path).best, RunFolder(tmp_path).last):
         assert pgn_tf.load(checkpoint).decoding.length_penalty == 0.25
 
@@ -76,6 +91,6 @@ def test_a_run_stores_what_was_tuned_and_tunes_once(pairs, tmp_path, monkeypatch
 )
 def test_the_strictest_rule_for_sentences_that_costs_under_one_point_is_chosen(monkeypatch, verbatim, in_order, chosen):
     model, rouge1 = tiny_model(safeguards=True), {"verbatim": verbatim, "in_order": in_order, "free": 40}
-    monkeypatch.setattr(tuning, "_scores", lambda model, _: np.full((1, 3), rouge1[model.config.sentences]))
-    tuning.choose_sentence_rule(model, [("a", "a")], math.inf)
+    monkeypatch.setattr(tuning, "search", lambda m, _: Outcome(np.full((1, 3), rouge1[m.config.sentences]), 1, None))
+    tuning.choose_sentence_rule(model, [("a", ["a"])] * 30, math.inf)
     assert model.config.sentences == chosen
