@@ -67,14 +67,17 @@ def search_program(model: PointerGenerator, pairs: list[tuple[str, str]]) -> Pro
     options = resolve(tf.nest.map_structure(tf.constant, request), pipeline.limits, model.reader, source).options
     sizes = [int(size) for size in Sizes.of(options)]
 
-    def search(inputs: dict[str, Any]) -> Tensors:
-        constants = Sizes(*map(tf.constant, sizes))
-        best, _ = pipeline.search_ids(beam_search, inputs["source"], inputs["options"], constants)
-        return best._asdict()
+    # What the model does not use is None, which cannot be an argument of a compiled function.
+    given = (source_arrays(source, model.config), options)
+    tensors = {f"{index:02}": value for index, value in enumerate(tf.nest.flatten(given)) if value is not None}
 
-    inputs = {"source": source_arrays(source, model.config), "options": options}
-    any_size = tf.nest.map_structure(lambda value: tf.TensorSpec([None] * value.ndim, value.dtype), inputs)
-    return record(model, search, inputs, any_size)  # traced as an export is
+    def search(inputs: Tensors) -> Tensors:
+        values = [inputs.get(f"{index:02}") for index in range(len(tf.nest.flatten(given)))]
+        constants = Sizes(*map(tf.constant, sizes))
+        return pipeline.search_ids(beam_search, *tf.nest.pack_sequence_as(given, values), constants)[0]._asdict()
+
+    any_size = {name: tf.TensorSpec([None] * value.ndim, value.dtype) for name, value in tensors.items()}
+    return record(model, search, tensors, any_size)  # traced as an export is
 
 
 def record(model: PointerGenerator, function: Callable[[Any], Tensors], arguments: Any, spec: Any) -> Program:
