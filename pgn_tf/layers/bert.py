@@ -29,7 +29,7 @@ class Bert(keras.layers.Layer):
     """
 
     def __init__(self, sizes: BertSizes, **kwargs: Any) -> None:
-        super().__init__(trainable=False, dtype="float32", **kwargs)
+        super().__init__(dtype="float32", **kwargs)
         self.pieces = self.add_weight((sizes.vocab_size, sizes.hidden_size), "zeros", name="pieces")
         self.places = self.add_weight((sizes.max_position_embeddings, sizes.hidden_size), "zeros", name="places")
         self.norm = _norm(sizes)

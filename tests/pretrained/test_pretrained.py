@@ -120,11 +120,13 @@ def test_fewer_minutes_afford_fewer_layers(pairs, folder):
 def test_a_run_and_its_export_hold_the_encoder_unchanged_and_need_nothing_else(folder, pairs, unseen_pairs, tmp_path):
     options = {"quiet": True, "tensorboard": False}
     pgn_tf.train(pairs[:300], tmp_path / "run", pretrained=folder, pretrained_layers=2, steps=100, **SIZES, **options)
+    original = opened(folder)[1].get_weights()
     shutil.rmtree(folder)
     model, texts = pgn_tf.load(tmp_path / "run"), [source for source, _ in unseen_pairs[:8]] + ["", "很快"]
     bert = model.network.pretrained.bert
     assert len(bert.blocks) == 2
-    assert_allclose(bert.pieces, tiny_bert.random_weights()["embeddings.word_embeddings.weight"])
+    for now, before in zip(bert.get_weights(), original, strict=False):
+        assert_allclose(now, before)
 
     model.export(tmp_path / "export" / "1")
     assert b"CaseFoldUTF8" not in (tmp_path / "export" / "1" / "saved_model.pb").read_bytes()
