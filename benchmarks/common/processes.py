@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-PEER_FOLDER = Path.home() / ".cache" / "pgn-tf" / "opennmt-py"
-PEER_PACKAGES = ["torch==2.13.0", "OpenNMT-py==2.3.0"]  # in this order, or the second picks another torch
+PEER_FOLDER = Path.home() / ".cache" / "pgn-tf" / "peers"
+# These are installed one at a time, or OpenNMT-py would pick another torch.
+PEER_PACKAGES = ["torch==2.13.0", "OpenNMT-py==2.3.0", "transformers==5.27.1", "ctranslate2==4.9.6"]
 PEER_ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}  # it reads only the checkpoint that it has just written
 
 
@@ -26,14 +27,14 @@ def peer_python(arguments: argparse.Namespace) -> Path:
     """The interpreter of the peer's environment, which is installed on first use."""
     folder = arguments.peer
     python, installed = folder.resolve() / "bin" / "python", folder / "installed"
-    if not installed.exists():
+    if not installed.exists() or installed.read_text().split() != PEER_PACKAGES:
         if not shutil.which(arguments.peer_python):
             sys.exit(f"The peer needs {arguments.peer_python}. Install it, or name another with --peer-python.")
         print(f"Installing the peer in {folder}.", file=sys.stderr)
         subprocess.run([arguments.peer_python, "-m", "venv", folder], check=True)
         for package in PEER_PACKAGES:
             subprocess.run([python, "-m", "pip", "install", "--quiet", package], check=True)
-        installed.touch()
+        installed.write_text(" ".join(PEER_PACKAGES))
     return python
 
 

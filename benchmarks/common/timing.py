@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+TIMED_TEXTS = 100  # The time for one text is the median over this many.
+
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
     """The quickest of some runs, which other load on the machine disturbs least."""
