@@ -21,11 +21,11 @@ RATES = {"muon": TRAINING.learning_rate, "adam": 0.006, "adagrad": 0.15}
 START_UP_SECONDS = 20
 SOURCE_TOKEN_SECONDS, TARGET_TOKEN_SECONDS, ATTENTION_SECONDS = 22e-6, 100e-6, 0.3e-6
 COST_OF_DOUBLE_WIDTH = 3
-PRETRAINED_WEIGHT_SECONDS = 4e-11  # for one weight of a pretrained layer and one token
+PRETRAINED_WEIGHT_SECONDS = 3e-11  # for one weight of a pretrained layer and one token
 # Higher layers suit the task that the encoder was trained for more than ours, and each one slows every summary.
 MOST_PRETRAINED_LAYERS = 6
 PRETRAINED_SHARE = 0.5  # of the minutes, for reading each source once
-USUAL_DEV_PAIRS = 500
+USUAL_DEV_PAIRS = 250
 
 
 def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> dict[str, Any]:
@@ -43,6 +43,7 @@ def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> di
         last_useful = MODEL.max_source_length
     optimizer, selects = given.get("optimizer", TRAINING.optimizer), given.get("content_selection", pointer)
     narrowness = min(1, MODEL.decoder_size / given.get("decoder_size", widths["decoder_size"]))
+    caution = 0.5 if may_memorize and given.get("pretrained") else 1  # Its states make memorizing easy.
     words = public_words(profile)
     return widths | {
         "rank_passages": given.get("rank_passages", MODEL.rank_passages),
@@ -61,7 +62,7 @@ def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> di
         # Dropout guards against memorizing, which needs several passes over a pair.
         "dropout": 0.0 if epochs < 2 else 0.1 if epochs < 5 else 0.3 if may_memorize else MODEL.dropout,
         "word_dropout": 0.15 if may_memorize and "dropout" not in given else MODEL.word_dropout,
-        "learning_rate": RATES[optimizer] * (1 if optimizer == "adagrad" else narrowness),
+        "learning_rate": RATES[optimizer] * (1 if optimizer == "adagrad" else narrowness * caution),
         "weight_decay": 0.0 if optimizer != "muon" else 0.2 if may_memorize else TRAINING.weight_decay,
         "batch_size": 64 if epochs >= 5 and not small_corpus and not budget.steps else TRAINING.batch_size,
         "min_length": quantile(profile.target_lengths, 0.4 if long_summaries else 0.1),
