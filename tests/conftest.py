@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import pgn_tf
+from pgn_tf.serving.export import export_next_version
 from pgn_tf.synthetic import synthetic_pairs
 from pgn_tf.training.calibration import calibrate
 
@@ -47,3 +48,9 @@ def trained_model(pairs):
     model.fit(model.dataset(pairs), epochs=6, verbose=0)
     model.calibration = calibrate(model, synthetic_pairs(60, seed=2), deadline=math.inf)
     return model
+
+
+@pytest.fixture(scope="session")
+def exported(trained_model, tmp_path_factory):
+    """The export of that model, as version 1 of "news"."""
+    return export_next_version(trained_model, tmp_path_factory.mktemp("models") / "news")

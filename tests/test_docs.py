@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shlex
+import shutil
 import struct
 from pathlib import Path
 
@@ -71,10 +72,8 @@ def write_corpora(folder, pairs):
 
 
 @pytest.fixture(scope="module")
-def server(trained_model, tmp_path_factory):
-    base = tmp_path_factory.mktemp("docs") / "pgn"
-    trained_model.export(base / "1")
-    with pgn_tf.LocalServer(base) as server:
+def server(exported, tmp_path_factory):
+    with pgn_tf.LocalServer(shutil.copytree(exported.parent, tmp_path_factory.mktemp("docs") / "pgn")) as server:
         yield server
 
 
@@ -96,12 +95,8 @@ def test_commands_run(page, folder, trained_model, server):
         if name in FLAGS_ONLY or page.name == "README.zh.md":  # which repeats the README's commands
             arguments.append("--help")
         elif name == "train":
-            arguments += [
-                "--steps",
-                "1",
-                "--no-tensorboard",
-                *["--dev", "dev.csv"] * ("--dev" not in arguments and page.name == "README.md"),
-            ]
+            arguments += ["--steps", "1", "--no-tensorboard", "--no-xla"]
+            arguments += ["--dev", "dev.csv"] if page.name == "README.md" else []
         done = CliRunner().invoke(app, [name, *arguments], catch_exceptions=False)
         assert done.exit_code == 0, done.output
     if page.name == "guide.md":

@@ -9,6 +9,9 @@ SIZES = {"embedding_size": 6, "encoder_size": 5, "decoder_size": 7, "attention_s
 # The equations of the model alone, which `tests/reference.py` follows.
 PLAIN = dict.fromkeys(["source_features", "follow_copies", "content_selection", "safeguards"], False) | {"dropout": 0}
 PLAIN_SEARCH = DecodingOptions(length_penalty=0, omission_penalty=0, no_repeat_ngram=0)
+# `train` tunes no option that is given, which saves tracing the search.
+UNTUNED = {"length_penalty": 0.75, "min_length": 1, "omission_penalty": 3, "no_repeat_ngram": 3}
+QUICK_RUN = {"steps": 1, "optimizer": "adagrad", "xla": False, "quiet": True, "tensorboard": False, **SIZES, **UNTUNED}
 SYSTEMS = {
     "attention": {"pointer": False, "coverage": False},
     "pointer": {"coverage": False},

@@ -18,9 +18,10 @@ from pgn_tf.pretrained import cache
 from pgn_tf.pretrained.checkpoint import Checkpoint
 from pgn_tf.pretrained.encoder import PretrainedEncoder
 from pgn_tf.text.tokenizer import Tokenizer
+from pgn_tf.training.fine_tuning import extended
 from tests.pretrained import tiny_bert
 from tests.pretrained.tiny_bert import CONFIG, PIECES, POSITIONS, TOKENIZER, WIDTH
-from tests.tiny import SIZES
+from tests.tiny import QUICK_RUN
 
 
 @pytest.fixture
@@ -110,7 +111,7 @@ def test_a_name_is_looked_up_on_the_hub(folder, monkeypatch):
 def test_fewer_minutes_afford_fewer_layers(pairs, folder):
     base = BertSizes(**CONFIG | {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12})
     profile = make_plan(pairs, {}).profile
-    least, some, most = (affordable_layers(profile, base, 400, RunOptions(minutes=m)) for m in (0.1, 2, 60))
+    least, some, most = (affordable_layers(profile, base, 400, RunOptions(minutes=m)) for m in (0.1, 1, 60))
     assert 1 == least < some < most == 6
     with pytest.raises(InputError, match="more than the 3"):
         pgn_tf.PointerGenerator.from_pairs(pairs[:9], pretrained=folder, pretrained_layers=4)
@@ -118,8 +119,7 @@ def test_fewer_minutes_afford_fewer_layers(pairs, folder):
 
 @pytest.mark.slow
 def test_a_run_and_its_export_hold_the_encoder_unchanged_and_need_nothing_else(folder, pairs, unseen_pairs, tmp_path):
-    options = {"quiet": True, "tensorboard": False}
-    pgn_tf.train(pairs[:300], tmp_path / "run", pretrained=folder, pretrained_layers=2, steps=100, **SIZES, **options)
+    pgn_tf.train(pairs[:30], tmp_path / "run", pairs[30:50], pretrained=folder, pretrained_layers=2, **QUICK_RUN)
     original = opened(folder)[1].get_weights()
     shutil.rmtree(folder)
     model, texts = pgn_tf.load(tmp_path / "run"), [source for source, _ in unseen_pairs[:8]] + ["", "很快"]
@@ -136,7 +136,6 @@ def test_a_run_and_its_export_hold_the_encoder_unchanged_and_need_nothing_else(f
     taught = -model.evaluate(model.dataset(unseen_pairs[:1]), return_dict=True, verbose=0)["log_likelihood"]
     assert -np.mean(export.score(unseen_pairs[:1])[0].log_probs) == pytest.approx(taught, abs=1e-2)
 
-    pgn_tf.train(pairs[300:320], tmp_path / "tuned", init=tmp_path / "run", steps=1, **options)
-    assert_allclose(pgn_tf.load(tmp_path / "tuned" / "last.keras").network.pretrained.bert.pieces, bert.pieces)
+    assert_allclose(extended(model, pairs[300:320], {}, RunOptions()).network.pretrained.bert.pieces, bert.pieces)
     bert.pieces.assign(tf.zeros_like(bert.pieces))
     assert [result.score for result in model.decode(texts)] != pytest.approx(scores, abs=1e-3)

@@ -109,12 +109,10 @@ def test_every_tensor_has_a_row_for_each_text_and_is_otherwise_fixed(export, tex
         assert (inputs | arrays)[key].shape == (rows, *fixed)
 
 
-def test_holds_one_search_and_only_the_networks_variables(folder, trained_model):
+def test_holds_a_lean_search_and_a_full_one_and_only_the_networks_variables(folder, trained_model):
     assert not needs_xla(folder)
-    assert not [
-        node.op for node in nodes(folder) if node.op.startswith(("CaseFoldUTF8", "NormalizeUTF8"))
-    ]  # These need ICU.
-    assert sum(node.op == "TensorScatterMin" for node in nodes(folder)) == 1  # which each search runs once
+    assert not {node.op for node in nodes(folder)} & {"CaseFoldUTF8", "NormalizeUTF8", "NormalizeUTF8WithOffsetsMap"}
+    assert sum(node.op == "TensorScatterMin" for node in nodes(folder)) == 2  # Each search runs this op once.
     stored = tf.train.list_variables(str(folder / "variables" / "variables"))
     assert sorted(tuple(shape) for name, shape in stored if name != "_CHECKPOINTABLE_OBJECT_GRAPH") == sorted(
         tuple(weight.shape) for weight in trained_model.network.weights

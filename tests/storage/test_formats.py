@@ -43,7 +43,7 @@ def test_a_stored_model_gives_its_recorded_summaries(stored, name):
 def test_a_stored_run_goes_on_from_where_it_was(stored):
     run = RunFolder(stored / "run")
     before, rows = run.read_progress(), recorded(stored)["results"]
-    pgn_tf.train(recorded(stored)["pairs"], run.path, steps=before.step + 1, quiet=True, tensorboard=False)
+    pgn_tf.train(recorded(stored)["pairs"], run.path, steps=before.step + 1, xla=False, quiet=True, tensorboard=False)
     after = run.read_progress()
     assert after.step == before.step + 1
     assert after.best_dev_loss == pytest.approx(before.best_dev_loss, abs=0.01)

@@ -13,13 +13,13 @@ from numpy.testing import assert_allclose
 import pgn_tf
 from pgn_tf.loading import load_keras_model
 from pgn_tf.storage.run_folder import RunFolder
-from tests.tiny import SIZES
+from tests.tiny import SIZES, UNTUNED
 
 pytestmark = pytest.mark.slow
 
 # The clip is low enough to act on every step, and the 37 pairs leave a batch that is mostly padding.
 SETTINGS = {"steps": 10, "batch_size": 8, "optimizer": "adagrad", "learning_rate": 0.5, "schedule": "constant"}
-SETTINGS |= {"clip_norm": 0.1, "dropout": 0.0, "xla": True, "tensorboard": False, **SIZES}
+SETTINGS |= {"clip_norm": 0.1, "dropout": 0.0, "xla": True, "tensorboard": False, **SIZES, **UNTUNED}
 PAIRS = [
     (f"{name} sold {number} red cars", f"{name} sells {number}") for number in range(37) for name in [f"N{number}"]
 ]

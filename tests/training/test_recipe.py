@@ -23,9 +23,11 @@ def test_the_readmes_fit_example_ends_with_the_model_of_the_train_command(pairs,
     for name, rows in {"train.jsonl": noisy, "dev.jsonl": pairs[100:160]}.items():
         Path(name).write_text("".join(json.dumps({"source": s, "target": t}) + "\n" for s, t in rows))
     (example,) = re.findall("```python\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text(), re.DOTALL)
-    names = {}
-    exec(re.sub(r"steps=\d+", "steps=330", example.partition("print(")[0].replace(".csv", ".jsonl")), names)
-    command = "-m pgn_tf train train.jsonl --dev dev.jsonl --out run --steps 330 --no-tensorboard"
+    names, code = {}, example.partition("print(")[0].replace(".csv", ".jsonl")
+    exec(
+        re.sub(r"steps=\d+", "steps=330", code.replace("from_pairs(pairs,", "from_pairs(pairs, batch_size=12,")), names
+    )
+    command = "-m pgn_tf train train.jsonl --dev dev.jsonl --out run --steps 330 --batch-size 12 --no-tensorboard"
     messages = subprocess.run([sys.executable, *command.split()], check=True, capture_output=True, text=True).stderr
 
     fitted, trained = names["model"], pgn_tf.load("run")

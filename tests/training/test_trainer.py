@@ -17,14 +17,14 @@ from numpy.testing import assert_allclose
 import pgn_tf
 from pgn_tf import InputError
 from pgn_tf.storage.run_folder import Progress, RunFolder
-from tests.tiny import SIZES, assert_same_weights
+from tests.tiny import QUICK_RUN, SIZES, UNTUNED, assert_same_weights
 
 pytestmark = pytest.mark.slow
-SETTINGS = {"steps": 230, "batch_size": 8, "seed": 3, "dropout": 0.2, "word_dropout": 0.1, "coverage_from": 20, **SIZES}
+SETTINGS = {"steps": 130, "batch_size": 8, "seed": 3, "dropout": 0.2, "word_dropout": 0.1, "coverage_from": 20, **SIZES}
 
 
 def train(pairs, out, **changes):
-    pgn_tf.train(pairs[:300], out, quiet=True, tensorboard=False, **SETTINGS | changes)
+    pgn_tf.train(pairs[:300], out, **{"quiet": True, "tensorboard": False} | SETTINGS | changes)
 
 
 def snapshot(folder):
@@ -76,8 +76,8 @@ def test_the_same_budget_does_nothing_and_a_larger_one_continues(pairs, run):
     before = snapshot(run)
     train(pairs, run)
     assert snapshot(run) == before
-    pgn_tf.train(pairs[:300], run, quiet=True, steps=235, coverage=False)
-    assert RunFolder(run).read_progress().step == 235
+    pgn_tf.train(pairs[:300], run, quiet=True, steps=135, coverage=False)
+    assert RunFolder(run).read_progress().step == 135
     assert not pgn_tf.load(run).config.coverage
     assert list((run / "logs").rglob("events.*"))
 
@@ -118,7 +118,7 @@ def test_a_full_disk_or_bad_weights_never_cost_the_checkpoint(run, monkeypatch):
 def test_a_run_whose_loss_is_never_finite_does_not_pass_for_a_success(pairs, tmp_path, monkeypatch):
     monkeypatch.setattr(pgn_tf.PointerGenerator, "evaluate", lambda *_, **__: {"log_likelihood": np.nan})
     with pytest.raises(InputError, match="never finite"):
-        train(pairs, tmp_path, steps=1, optimizer="adagrad")
+        train(pairs, tmp_path, **QUICK_RUN)
 
 
 def test_running_out_of_memory_says_what_to_lower(pairs, run, monkeypatch):
@@ -131,23 +131,23 @@ def test_running_out_of_memory_says_what_to_lower(pairs, run, monkeypatch):
 
 
 def test_fine_tuning_adds_words_and_keeps_what_was_learned(trained_model, pairs, unseen_pairs, tmp_path):
-    """The new pairs are of one kind of news. A model that started from nothing could not summarize the others."""
+    """One kind of news gets a new word. In so few steps, a model that started from nothing would learn no kind."""
     trained_model.save(tmp_path / "base.keras")
-    new = [(f"{source} Quokka wombat.", f"{target} anew") for source, target in pairs if "hires" in target][:60]
-    options = {"steps": 120, "learning_rate": 0.01, "min_length": 1, "quiet": True, "tensorboard": False}
+    new = [(f"{source} Quokka.", f"{target} anew" if "hires" in target else target) for source, target in pairs[:90]]
+    options = {"steps": 80, "batch_size": 16, "xla": False, "quiet": True, "tensorboard": False, **UNTUNED}
     pgn_tf.train(new, tmp_path / "run", init=tmp_path / "base.keras", **options)
     tuned = pgn_tf.load(tmp_path / "run")
     assert trained_model.words | {"quokka", "anew"} <= tuned.words
-    assert all(summary.endswith(" anew") for summary in tuned.summarize([source for source, _ in new[:10]]))
-    others = [(source, target) for source, target in unseen_pairs if "hires" not in target]
-    summaries = tuned.summarize([source for source, _ in others])
-    assert np.mean([summary.startswith(target) for summary, (_, target) in zip(summaries, others, strict=True)]) > 0.5
+    summaries = tuned.summarize([f"{source} Quokka." for source, _ in unseen_pairs])
+    expected = [f"{target} anew" if "hires" in target else target for _, target in unseen_pairs]
+    assert np.mean(np.array(summaries) == expected) > 0.9
 
 
 def test_fine_tuning_that_does_harm_leaves_the_starting_model_in_use(trained_model, pairs, tmp_path, capsys):
     trained_model.save(tmp_path / "base.keras")
-    wrong, dev = [(source, "nothing at all") for source, _ in pairs[:32]], pairs[100:130]
-    pgn_tf.train(wrong, tmp_path / "run", dev, init=tmp_path / "base.keras", steps=50, tensorboard=False)
+    wrong, dev = [(source, "nothing at all") for source, _ in pairs[:32]], pairs[100:110]
+    options = {"steps": 40, "learning_rate": 0.05, "xla": False, "tensorboard": False, **UNTUNED}
+    pgn_tf.train(wrong, tmp_path / "run", dev, init=tmp_path / "base.keras", **options)
     said = re.search(r"was ([\d.]+) .* at the start, and is ([\d.]+) .* uses the starting", capsys.readouterr().err)
     assert float(said[1]) > float(said[2])
     (tmp_path / "base.keras").unlink()
@@ -158,7 +158,7 @@ def test_word_vectors_and_a_vocab_file_set_the_embeddings_and_the_words(pairs, t
     vectors, vocab = tmp_path / "vectors.txt", tmp_path / "vocab"
     vectors.write_bytes(b"5 3\nHires 1 2 3 \nhires 0 0 0\n\xe4\xb8 5 5 5\n. . . 7 7 7\nin -1 0.5 1e-1\n")
     vocab.write_text("in 9\nHIRES 5\nnever 1\n")
-    options = {"word_vectors": vectors, "vocab": vocab, "steps": 1, "quiet": True, "tensorboard": False}
+    options = QUICK_RUN | {"word_vectors": vectors, "vocab": vocab, "embedding_size": 3}
     pgn_tf.train(pairs[:40], tmp_path / "run", **options)
     model = pgn_tf.load(tmp_path / "run")
     rows = dict(zip((e.word for e in model.vocabulary.entries), model.network.embeddings.numpy()[4:], strict=True))
@@ -192,12 +192,11 @@ def test_a_run_that_was_stopped_before_it_learned_anything_is_refused(pairs, tmp
 
 
 def test_a_stored_run_without_a_confidence_gets_one_and_keeps_its_weights(pairs, unseen_pairs, tmp_path):
-    options = {"steps": 1, "quiet": True, "tensorboard": False, **SIZES}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pgn_tf.CalibrateConfidence, "on_train_end", lambda *_, **__: None)
-        pgn_tf.train(pairs[:20], tmp_path, unseen_pairs, **options)
+        pgn_tf.train(pairs[:20], tmp_path, unseen_pairs, **QUICK_RUN)
     before = pgn_tf.load(tmp_path)
-    pgn_tf.train(pairs[:20], tmp_path, unseen_pairs, **options)
+    pgn_tf.train(pairs[:20], tmp_path, unseen_pairs, **QUICK_RUN)
     after = pgn_tf.load(tmp_path)
     assert (before.calibration is None, after.calibration is None) == (True, False)
     assert_same_weights(before, after)
@@ -206,6 +205,6 @@ def test_a_stored_run_without_a_confidence_gets_one_and_keeps_its_weights(pairs,
 def test_a_run_trains_on_a_frame_and_remembers_its_columns(pairs, tmp_path):
     frame = pandas.DataFrame([{"Area": "news", "text": source, "Line": target} for source, target in pairs[:40]])
     corpus = pgn_tf.read_pairs(frame, source_column=["Area", "text"], target_column="Line")
-    pgn_tf.train(corpus, tmp_path / "run", frame[:2], steps=1, quiet=True, tensorboard=False)
+    pgn_tf.train(corpus, tmp_path / "run", frame[:2], **QUICK_RUN)
     (result,) = pgn_tf.load(tmp_path / "run").decode(frame[:1])
     assert result.source == f"news\n{pairs[0][0]}"

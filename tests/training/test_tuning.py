@@ -80,7 +80,7 @@ def test_a_run_stores_what_was_tuned_and_tunes_once(pairs, tmp_path, monkeypatch
 
     monkeypatch.setattr(tuning, "tune", record)
     for _ in range(2):
-        pgn_tf.train(pairs[:20], tmp_path, steps=1, min_length=2, quiet=True, tensorboard=False)
+        pgn_tf.train(pairs[:20], tmp_path, steps=1, min_length=2, xla=False, quiet=True, tensorboard=False)
     assert calls == [(20, {"min_length"})]
     for checkpoint in (RunFolder(tmp_path).best, RunFolder(tmp_path).last):
         assert pgn_tf.load(checkpoint).decoding.length_penalty == 0.25

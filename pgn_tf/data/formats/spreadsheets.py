@@ -51,7 +51,8 @@ def _open_sheet(path: Path, name: str | None) -> Any:
         else:
             shown = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
             names = [each.name for each in workbook.sheets_metadata if (each.typ, each.visible) == shown]
-        sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
+        opened = (workbook.get_sheet_by_name(each, load_merged_cells=False) for each in names)
+        sheets = [sheet for sheet in opened if sheet.height]
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {label(path)} as a workbook: {error}.") from None
     if len(sheets) > 1:
