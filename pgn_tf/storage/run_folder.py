@@ -51,12 +51,10 @@ class Progress(BaseModel):
     tuned_step: int = 0  # the step of the model that the search was last tuned for
     misses: int = 0  # evaluations since the best one
     rate_scale: float = 1.0  # multiplies the learning rate, and falls with each miss
-    best_rate_scale: float = 1.0  # what that was at the best step
-    cool_down: tuple[int, int] | None = None  # its first step and its end, once dev has stopped improving
     budget: tuple[int | None, float | None] = (None, None)  # the latest call's steps and minutes
 
     def forget_best(self) -> None:
-        self.best_dev_loss, self.misses, self.cool_down = None, 0, None
+        self.best_dev_loss, self.misses = None, 0
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ WARM_UP_STEPS = 100
 DECAY_SHARE = 0.8  # The rate falls in a straight line over this last part of the budget.
 MISS_FACTOR, LEAST_RATE_SCALE = 0.6, 0.02
 PATIENCE, PATIENT_PASSES = 5, 2  # Training stops after both so many evaluations and so many passes with no new best.
-COOL_DOWN_SHARE, FEWEST_COOL_DOWN_STEPS = 0.4, 50  # of the steps that led to the best weights
 
 # A budget in minutes also has to cover what comes after the last step.
 CLOSING_SECONDS = 4.0  # the last evaluation, checkpoint and pictures
@@ -29,8 +28,7 @@ class Schedule(keras.callbacks.Callback):
     """Sets the learning rate at each step, and stops when the budget is spent or dev has stopped improving.
 
     The rate warms up to the model's `learning_rate`, then falls to zero at the end of the budget. It also falls
-    after each epoch that brings no better log-likelihood on `validation_data`. When dev has stopped improving, a
-    cool-down follows: `KeepBest` goes back to the best weights, and their rate falls to zero from there.
+    after each epoch that brings no better log-likelihood on `validation_data`.
 
     Args:
         steps: The step to stop at.
@@ -56,9 +54,8 @@ class Schedule(keras.callbacks.Callback):
         self.steps, self.seconds = steps, 60 * minutes if minutes else math.inf
         self.progress = progress or Progress()
         if self.progress.budget != (steps, minutes):  # A new budget deserves new patience.
-            self.progress.budget, self.progress.misses, self.progress.cool_down = (steps, minutes), 0, None
+            self.progress.budget, self.progress.misses = (steps, minutes), 0
         self.evaluations_per_pass = evaluations_per_pass
-        self.cools_down = False  # It takes `KeepBest` to go back to the best weights.
         self.own_signal = 0  # the number of a signal that has asked this process to stop
         self.signal = 0  # the same for any worker, as of the latest reading of the clock
         self.workers: Workers | None = None
@@ -85,7 +82,11 @@ class Schedule(keras.callbacks.Callback):
 
     @property
     def has_time_to_spare(self) -> bool:
-        return self.progress.cool_down is not None and self.used() < 1
+        return self._has_stalled and self.used() < 1
+
+    @property
+    def _has_stalled(self) -> bool:
+        return not self.steps and self.progress.misses >= max(PATIENCE, PATIENT_PASSES * self.evaluations_per_pass)
 
     def used(self) -> float:
         """The share of the budget that is spent; zero where there is none."""
@@ -96,16 +97,12 @@ class Schedule(keras.callbacks.Callback):
             return (self.progress.step + 1) / WARM_UP_STEPS
         # A budget in steps is followed without the clock, so that equal seeds give equal weights.
         used = self._steps_used() if self.steps else self._time_used()
-        scale = self.progress.rate_scale
-        if self.progress.cool_down:
-            first, end = self.progress.cool_down
-            scale = self.progress.best_rate_scale * (end - self.progress.step) / (end - first)
-        return min(scale, max(0.0, 1 - used) / DECAY_SHARE)
+        return min(self.progress.rate_scale, max(0.0, 1 - used) / DECAY_SHARE)
 
     def reason_to_stop(self) -> str | None:
         if self.progress.step and self.used() >= 1:
             return "the budget is spent"
-        if self.progress.cool_down and self.progress.step >= self.progress.cool_down[1]:
+        if self._has_stalled:
             return "dev has stopped improving"
         return None
 
@@ -119,17 +116,11 @@ class Schedule(keras.callbacks.Callback):
         progress = self.progress
         if loss < (math.inf if progress.best_dev_loss is None else progress.best_dev_loss - 1e-4):
             progress.best_dev_loss, progress.best_step, progress.misses = loss, progress.step, 0
-            progress.best_rate_scale = progress.best_rate_scale if progress.cool_down else progress.rate_scale
-        elif not progress.cool_down:
+        else:
             progress.misses += 1
-            progress.rate_scale = max(progress.rate_scale * self._miss_factor, LEAST_RATE_SCALE)
-            if not self.steps and progress.misses >= max(PATIENCE, PATIENT_PASSES * self.evaluations_per_pass):
-                length = max(FEWEST_COOL_DOWN_STEPS, round(COOL_DOWN_SHARE * progress.best_step))
-                progress.cool_down = progress.step, progress.step + (length if self.cools_down else 0)
-
-    @property
-    def _miss_factor(self) -> float:
-        return MISS_FACTOR ** (1 / self.evaluations_per_pass)
+            progress.rate_scale = max(
+                progress.rate_scale * MISS_FACTOR ** (1 / self.evaluations_per_pass), LEAST_RATE_SCALE
+            )
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         training = self.model.training_config
@@ -180,19 +171,12 @@ def switch_coverage(model: keras.Model, enabled: bool, progress: Progress) -> No
 
 
 class KeepBest(keras.callbacks.Callback):
-    """Starts the cool-down, and ends training, with the weights that had the best log-likelihood on dev."""
+    """Ends training with the weights that had the best log-likelihood on `validation_data`."""
 
     def __init__(self, schedule: Schedule) -> None:
         super().__init__()
-        self.schedule, self.progress = schedule, schedule.progress
+        self.progress = schedule.progress
         self.weights: list[Any] | None = None
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        self.schedule.cools_down = self.model.training_config.schedule == "decay"
-
-    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        if self.weights and self.progress.cool_down and self.progress.cool_down[0] == self.progress.step:
-            self.model.network.set_weights(self.weights)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.progress.best_step == self.progress.step:

@@ -1,10 +1,8 @@
-import numpy as np
 import pytest
 
-from pgn_tf import KeepBest, Schedule
+from pgn_tf import Schedule
 from pgn_tf.storage.run_folder import Progress
 from pgn_tf.training.schedule import PATIENCE
-from tests.tiny import tiny_model
 
 
 def test_the_rate_warms_up_and_ends_with_the_budget():
@@ -22,22 +20,6 @@ def test_training_with_no_budget_stops_when_dev_stops_improving():
         schedule.progress.step += 1
         schedule.note_dev_loss(loss)
     assert (schedule.reason_to_stop(), schedule.progress.best_step) == ("dev has stopped improving", 4)
-
-
-def test_a_cool_down_starts_from_the_best_weights_and_their_rate_and_ends_at_zero():
-    model, schedule, seen = tiny_model(), Schedule(progress=Progress(step=200)), {}
-    keep_best, embeddings = KeepBest(schedule), model.network.embeddings
-    keep_best.set_model(model)
-    keep_best.on_train_begin()
-    while not schedule.reason_to_stop():
-        keep_best.on_train_batch_begin(0)
-        seen[schedule.progress.step] = float(embeddings[0, 0]), schedule.rate_factor()
-        schedule.progress.step += 50
-        embeddings.assign(np.full(embeddings.shape, schedule.progress.step))
-        schedule.note_dev_loss(schedule.progress.step)
-        keep_best.on_epoch_end(0)
-    assert seen[450] == pytest.approx((450, 0.6**4))
-    assert (seen[500], seen[550], schedule.progress.step) == ((250, 1), (550, 0.5), 600)
 
 
 def test_on_a_large_corpus_patience_and_the_rate_follow_the_passes_over_it():
