@@ -21,9 +21,7 @@ from pgn_tf.data.corpus import Corpus, Pairs, as_pairs
 from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
 from pgn_tf.decoding.confidence import Calibration
 from pgn_tf.decoding.graphs import Graphs
-from pgn_tf.decoding.options import defaults_input, uses_rare_options
-from pgn_tf.decoding.pipeline import LEAN_SPEC, SCORE_SPEC, SEARCH_SPEC, TEXT_SPEC, Pipeline, Tensors
-from pgn_tf.decoding.search.sampling import sample
+from pgn_tf.decoding.pipeline import SCORE_SPEC, Pipeline
 from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface import signatures
 from pgn_tf.interface.batches import BATCH_SIZE
@@ -48,12 +46,6 @@ from pgn_tf.text.vocabulary import PAD, Vocabulary
 
 SELECTION_WEIGHT = 3.0
 LIMITS = Limits(beam_size=1000, max_length=1000)
-SAMPLING_SPEC = {
-    "uniforms": tf.TensorSpec([None, None], tf.float64),
-    "temperature": tf.TensorSpec([], tf.float32),
-    "top_k": tf.TensorSpec([], tf.int32),
-    "top_p": tf.TensorSpec([], tf.float32),
-}
 
 
 @keras.saving.register_keras_serializable("pgn_tf")
@@ -249,14 +241,7 @@ class PointerGenerator(TrainingStep, Summarizer):
 
         `use_cache` takes a pretrained encoder's states from those that training has kept.
         """
-        unset = {name: np.repeat(value, len(inputs["text"])) for name, value in signatures.UNSET.items()}
-        spec = SEARCH_SPEC if uses_rare_options(inputs, self.decoding) else LEAN_SPEC
-        if use_cache and (cache := self._graphs.cache):
-            pieces = self._graphs.run(self.pipeline(), Pipeline.pieces, TEXT_SPEC, inputs)
-            texts = np.split(pieces["values"], pieces["splits"][1:-1])
-            inputs = inputs | {"pretrained": cache.padded(texts, (len(texts), int(pieces["width"])))}
-            spec = spec | {"pretrained": tf.TensorSpec([None, None, cache.width], tf.float16)}
-        return self._graphs.run(self.pipeline(), Pipeline.decode, spec, unset | inputs | defaults_input(self.decoding))
+        return self._graphs.search(self.pipeline(), inputs, self.decoding, use_cache)
 
     def sample(
         self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, first_index: int = 0, **options: Any
@@ -271,10 +256,8 @@ class PointerGenerator(TrainingStep, Summarizer):
             raise InputError(f"Option {min(ranking)} belongs to beam search, and has no meaning when sampling.")
 
         def answer(inputs: Arrays, rows: list[int]) -> Arrays:
-            generators = [np.random.default_rng([sampling.seed, first_index + row]) for row in rows]
-            inputs |= sampling.model_dump(exclude={"seed"}) | defaults_input(self.decoding)
-            inputs["uniforms"] = np.array([generator.random(LIMITS.max_length + 1) for generator in generators])
-            outputs = self._graphs.run(self.pipeline(), _sample, SEARCH_SPEC | SAMPLING_SPEC, inputs)
+            indices = [first_index + row for row in rows]
+            outputs = self._graphs.sample(self.pipeline(), inputs, self.decoding, sampling, indices)
             return {name: outputs[name] for name in signatures.OUTPUTS["origins"]}
 
         return self._results("origins", texts, batch_size, rest | {"beam_size": 1, "n_best": 1}, answer)
@@ -356,10 +339,6 @@ class PointerGenerator(TrainingStep, Summarizer):
         model.calibration = config["calibration"] and Calibration.model_validate_json(config["calibration"])
         model.columns = TrainedColumns.parse(config["columns"])
         return model
-
-
-def _sample(pipeline: Pipeline, inputs: Tensors) -> Tensors:
-    return pipeline.decode(inputs, partial(sample, **{name: inputs[name] for name in SAMPLING_SPEC}))
 
 
 @contextmanager
