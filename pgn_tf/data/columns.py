@@ -73,6 +73,8 @@ class Columns:
             problem = f"the target could be {' or '.join(targets)}"
         else:
             self.source_names = sources
+            is_guess = len(first) == 1 and sources and not named_sources and plain(sources[0]) not in SOURCE_NAMES
+            self._only_choice = sources[0] if is_guess else None
             self.target_names = targets if has_clear_target else []
             return
         lengths = {name: len(str(value)) for name, value in leaves(first)}
@@ -86,6 +88,11 @@ class Columns:
         )
 
     def source(self, fields: Mapping[str, Any], where: str) -> str:
+        if self._only_choice and len(fields) > 1:
+            raise InputError(
+                f"{where} has the columns {preview(fields)}, and the first record has only {self._only_choice}. "
+                "Say which is the source with --source-column, and give the first record that column too."
+            )
         texts = (" ".join(texts_at(fields, name, where)) for name in self.source_names)
         return "\n".join(filter(None, texts))
 

@@ -105,3 +105,9 @@ def test_a_target_that_is_not_needed_causes_no_error(saved, record):
 def test_a_source_that_is_not_needed_may_be_absent(saved, name):
     (read,) = read_records(saved({name: "a", "prediction": "b"}), need_source=False, need_target=True)
     assert (read.source, read.targets) == ("", ("a",))
+
+
+def test_the_only_field_of_a_first_record_is_no_source_if_later_records_have_more(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"summary": "a"}\n{"text": "b c", "summary": "b"}\n')
+    with pytest.raises(InputError, match=r"line 2 has the columns .* the first record has only summary"):
+        list(read_records(tmp_path / "a.jsonl"))
