@@ -71,7 +71,7 @@ class Checkpoint:
         try:
             return Path(hf_hub_download(self.name, file))
         except (OSError, errors.HFValidationError, errors.EntryNotFoundError) as error:
-            cause = str(error).strip().splitlines()[0]
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise InputError(
                 f"{self.name} is not a folder, and the Hugging Face hub gave no {file} for that name. ({cause:.200})"
             ) from None
