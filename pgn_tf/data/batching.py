@@ -104,6 +104,12 @@ class Examples:
     def steps_per_epoch(self, batch_size: int) -> int:
         return -(-len(self) // batch_size)
 
+    def fill_cache(self) -> None:
+        """Has a pretrained encoder read every source now, and not when its batch comes."""
+        if self._cache:
+            for row in range(len(self)):
+                self._cache.states(self.pieces[row])
+
     def epochs(self, batch_size: int, seed: int) -> tf.data.Dataset:
         """Each pass over this dataset is an epoch in a new order."""
         count = self.steps_per_epoch(batch_size)

@@ -34,11 +34,13 @@ class StateCache:
         """The states of each text's pieces, in a block of [*shape, width]."""
         block = np.zeros((*shape, self.width), np.float16)
         for row, pieces in zip(block, texts, strict=False):
-            states = self._states(pieces.astype(np.int32))
+            states = self.states(pieces)
             row[: len(states)] = states
         return block
 
-    def _states(self, pieces: np.ndarray) -> np.ndarray:
+    def states(self, pieces: np.ndarray) -> np.ndarray:
+        """Of one text: [tokens, width]."""
+        pieces = pieces.astype(np.int32)
         key = hashlib.blake2b(pieces.tobytes(), digest_size=16).digest()
         if place := self._places.get(key):
             return np.frombuffer(os.pread(self._file.fileno(), *place), np.float16).reshape(-1, self.width)

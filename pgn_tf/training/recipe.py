@@ -71,6 +71,8 @@ class Recipe:
             epochs = 0
         elif self.is_between_evaluations:
             after, epochs = [], 1
+        if epochs:  # If the first evaluation came after the last step, this would overrun the minutes.
+            self._dev_examples.fill_cache()
         return {
             "x": self.examples.stream(size, self._training.seed, step),
             "validation_data": self._dev_examples.stream(size, 0, 0).take(self._dev_examples.steps_per_epoch(size)),
