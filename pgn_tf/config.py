@@ -77,6 +77,7 @@ class ModelConfig(Settings):
         "free",
         description="'in_order' copies each sentence from one source sentence; 'verbatim' copies only whole sentences.",
     )
+    exact_search: bool = Field(False, description="Search on until no better summary is possible, not just unlikely.")
     dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on embeddings, encoder states and decoder outputs.")
     word_dropout: float = Field(0.0, ge=0, lt=1, description="Share of a pair's words that training reads as unknown.")
 

@@ -13,6 +13,7 @@ services:
       - --enable_batching
       - --batching_parameters_file=/config/batching.config
       - --monitoring_config_file=/config/monitoring.config
+      - --xla_cpu_compilation_enabled # Only an export made with --xla uses it. It turns XLA on for a GPU too.
       # Each call holds a thread while it waits for its batch. The default of 4 for each CPU would never fill one.
       - --grpc_max_threads=256
       - --rest_api_num_threads=256

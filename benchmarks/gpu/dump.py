@@ -3,6 +3,8 @@
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +63,7 @@ def training_program(model: PointerGenerator, dataset: tf.data.Dataset) -> Progr
 
 
 def search_program(model: PointerGenerator, pairs: list[tuple[str, str]]) -> Program:
-    pipeline, texts = model.pipeline(xla=True), [source for source, _ in pairs]
+    pipeline, texts = replace(model.pipeline(), xla=True), [source for source, _ in pairs]
     source = model.reader.read(texts, find_units=True)
     request = signatures.request("n_best", texts) | defaults_input(model.decoding)
     options = resolve(tf.nest.map_structure(tf.constant, request), pipeline.limits, model.reader, source).options
@@ -74,7 +76,9 @@ def search_program(model: PointerGenerator, pairs: list[tuple[str, str]]) -> Pro
     def search(inputs: Tensors) -> Tensors:
         values = [inputs.get(f"{index:02}") for index in range(len(tf.nest.flatten(given)))]
         constants = Sizes(*map(tf.constant, sizes))
-        return pipeline.search_ids(beam_search, *tf.nest.pack_sequence_as(given, values), constants)[0]._asdict()
+        return pipeline.search_ids(
+            partial(beam_search, shrink=False), *tf.nest.pack_sequence_as(given, values), constants
+        )[0]._asdict()
 
     any_size = {name: tf.TensorSpec([None] * value.ndim, value.dtype) for name, value in tensors.items()}
     return record(model, search, tensors, any_size)  # traced as an export is

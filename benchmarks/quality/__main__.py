@@ -32,9 +32,9 @@ def run_ours(out: Path, name: str, minutes: str, *flags: object) -> float:
     command("train", out / "train.jsonl", "--dev", out / "dev.jsonl", "--out", run, "--minutes", minutes, *flags)
     print(f"{name} took {time.monotonic() - began:.0f} s.", file=sys.stderr)
     model, sources = pgn_tf.load(run), [source for source, _ in pgn_tf.read_pairs(out / "test.jsonl")]
-    lines = "".join(f"{result.summary}\n" for result in model.decode(sources, detail="n_best"))
+    lines = "".join(f"{result.summary}\n" for result in model.decode(sources, detail="summary"))
     (out / f"{name}.txt").write_text(lines, encoding="utf-8")
-    return median(seconds(lambda s=source: model.decode([s], detail="n_best"), 1) for source in sources[:TIMED_TEXTS])
+    return median(seconds(lambda s=source: model.decode([s], detail="summary"), 1) for source in sources[:TIMED_TEXTS])
 
 
 def run_side(arguments: argparse.Namespace, out: Path, side: str, seed: int) -> None:

@@ -153,7 +153,7 @@ def _refuse_search_options(decoding: Given) -> None:
 
 def _decode(model: Summarizer, records: list[Record], decoding: Given, batch_size: int) -> list[Result]:
     notes = Notes(model)
-    results = model.decode([record.source for record in records], detail="n_best", batch_size=batch_size, **decoding)
+    results = model.decode([record.source for record in records], detail="summary", batch_size=batch_size, **decoding)
     notes.count(results)
     notes.say()
     return results

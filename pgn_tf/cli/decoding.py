@@ -69,7 +69,7 @@ def summarize(
             if sample:
                 results = summarizer.sample(texts, first_index=done, **options)
             else:
-                results = summarizer.decode(texts, detail="origins" if as_json else "n_best", **options)
+                results = summarizer.decode(texts, detail="origins" if as_json else "summary", **options)
             done += len(window)
             yield list(zip(window, notes.count(results), strict=True))
 

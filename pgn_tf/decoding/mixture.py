@@ -1,55 +1,43 @@
 """The next token's distribution, P(w) = p_gen P_voc(w) + (1 - p_gen) sum of a_ti, without building all of it."""
 
-from typing import NamedTuple
-
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.decoding.search.step import IMPOSSIBLE
-from pgn_tf.modeling import losses
-from pgn_tf.text.vocabulary import PAD
+from pgn_tf.decoding.source_index import SourceIndex
+from pgn_tf.modeling.losses import TINY
+from pgn_tf.text.vocabulary import PAD, SPECIAL_TOKENS
 
 LARGEST_BLOCK = 128
 
 
-class SourceIndex(NamedTuple):
-    """Where each token stands in its source. Made once for a search."""
+class Mixer:
+    """What the mixtures of all steps share. A `place` is an index into a flattened array.
 
-    ids: (
-        tf.Tensor
-    )  # [batch, source + 1]: a token at its first position, PAD elsewhere and in one spare place at the end
-    first: tf.Tensor  # [batch, source]: the first position of the token at each position
-    position: tf.Tensor  # [batch, every id]: a token's first position, or the spare place
+    Args:
+        source: The texts' words.
+        beams: The hypotheses for each text.
+        withheld: [generator's size]: true for words that only the source may supply.
+    """
 
-    @classmethod
-    def of(cls, source_ids: tf.Tensor, vocabulary_size: int) -> SourceIndex:
-        batch, spare = tf.unstack(tf.shape(source_ids))
-        columns = tf.where(source_ids == PAD, spare, tf.range(spare))
-        absent = tf.fill([batch, vocabulary_size + spare], spare)
-        position = tf.reshape(
-            tf.tensor_scatter_nd_min(tf.reshape(absent, [-1]), _flat(absent, source_ids)[..., None], columns),
-            tf.shape(absent),
-        )
-        first = tf.gather(position, source_ids, batch_dims=1)
-        ids = tf.pad(tf.where(first == tf.range(spare), source_ids, PAD), [[0, 0], [0, 1]], constant_values=PAD)
-        return cls(ids, first, position)
+    def __init__(self, source: SourceIndex, beams: tf.Tensor, withheld: np.ndarray) -> None:
+        self.source, self.size = source, len(withheld)
+        self.is_generated = ~withheld & (np.arange(self.size) >= len(SPECIAL_TOKENS))
+        batch, words = tf.unstack(tf.shape(source.ids))
+        rows = tf.reshape(tf.range(batch * beams), [batch, beams, 1])
+        self.by_beam, self.copy_size, self.spare = tf.stack([batch, beams, -1]), batch * beams * words, words - 1
+        self.copy_starts, self.generator_starts = rows * words, rows * self.size
+        self.attention_places = self.copy_starts + source.first[:, None]
+        self.source_ids = source.ids[:, None] + tf.zeros_like(rows)
+        self.source_in_generator = self.in_generator(self.source_ids)
 
-    def least(self, values: tf.Tensor) -> tf.Tensor:
-        """Each word's smallest value over its occurrences: from [batch, source] to the shape of `ids`."""
-        least = tf.math.unsorted_segment_min(values, _flat(self.ids, self.first), tf.size(self.ids))
-        return tf.reshape(least, tf.shape(self.ids))
+    def in_generator(self, tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each token's place in P_voc, and 1 if it has one. A token that has none gets the place of PAD, and 0."""
+        inside = tf.cast(tokens < self.size, tf.int32)
+        return self.generator_starts + PAD + (tokens - PAD) * inside, tf.cast(inside, tf.float32)
 
-    def any(self, flags: tf.Tensor) -> tf.Tensor:
-        """Whether each word has a flag at any occurrence: from [batch, beams, source] to [batch, beams, source + 1]."""
-        by_position = tf.transpose(tf.cast(flags, tf.float32), [0, 2, 1])
-        counts = tf.math.unsorted_segment_sum(by_position, _flat(self.ids, self.first), tf.size(self.ids))
-        return tf.transpose(tf.reshape(counts, [tf.shape(flags)[0], -1, tf.shape(flags)[1]]), [0, 2, 1]) > 0
-
-    def is_among(self, tokens: tf.Tensor) -> tf.Tensor:
-        """[batch, source]: whether the word at each position is one of `tokens`, [batch, n]."""
-        places = _flat(self.ids, tf.gather(self.position, tokens, batch_dims=1))
-        counts = tf.math.unsorted_segment_sum(tf.ones_like(tokens), places, tf.size(self.ids))
-        return tf.gather(counts, _flat(self.ids, self.first)) > 0
+    def in_source(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Each token's first position, or `spare`."""
+        return tf.gather(self.source.position, tokens, batch_dims=1)
 
 
 class Mixture:
@@ -57,80 +45,59 @@ class Mixture:
 
     def __init__(
         self,
+        mixer: Mixer,
         logits: tf.Tensor,  # [batch * beams, size]
-        gate: tf.Tensor,  # [batch * beams]
-        attention: tf.Tensor,  # [batch * beams, source]
-        source: SourceIndex,
-        writable: tf.Tensor,  # [batch, beams or 1, source + 1]: which of `source.ids` can be candidates
-        generator_bias: np.ndarray | None = None,  # [size]: IMPOSSIBLE for words that only the source may supply
+        gate: tf.Tensor,  # [batch, beams, 1]
+        attention: tf.Tensor,  # [batch, beams, source]
+        writable: tf.Tensor,  # [batch, beams or 1, source + 1]: which of `SourceIndex.ids` can be candidates
     ) -> None:
-        self.writable, self.generator_bias = writable, generator_bias
-        batch, places = tf.unstack(tf.shape(source.ids))
-        self.size = logits.shape[1]
-        self.source = source
-        self.logits = tf.reshape(logits, [batch, -1, self.size])
-        self.gate = tf.reshape(gate, [batch, -1, 1])
-        self.normalizer = tf.reduce_logsumexp(self.logits, 2, keepdims=True)
-
-        self.rows = rows = tf.reshape(tf.range(tf.size(gate)), tf.shape(self.gate))
-        self.first_places = rows * places
-        summed = tf.math.unsorted_segment_sum(
-            tf.reshape(attention, [-1]),
-            tf.reshape(self.first_places + source.first[:, None], [-1]),
-            tf.size(gate) * places,
+        self.mixer, self.writable = mixer, writable
+        self._read: list[tf.Tensor] = []  # what has been gathered from P_voc
+        self.p_gen, self.p_voc = tf.sigmoid(gate), tf.reshape(tf.nn.softmax(logits), [-1])
+        self.copied = tf.math.unsorted_segment_sum(
+            tf.sigmoid(-gate) * attention, mixer.attention_places, mixer.copy_size
         )
-        real = source.ids[:, None] != PAD
-        self.copy_share = losses.log_copy_share(self.gate, tf.reshape(summed, [batch, -1, places]), real)
-        self.source_ids = source.ids[:, None] + tf.zeros_like(rows)
 
     def log_prob(self, tokens: tf.Tensor) -> tf.Tensor:
-        copy_share = tf.gather(self.copy_share, self._places(tokens), batch_dims=2)
-        return losses.log_add(self._generator_share(tokens), copy_share)
+        copied = tf.gather(self.copied, self.mixer.copy_starts + self.mixer.in_source(tokens))
+        return tf.math.log(self._mixed(copied, *self.mixer.in_generator(tokens)))
 
     def candidates(self, count: tf.Tensor | None, banned: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        copies = losses.log_add(self._generator_share(self.source_ids), self.copy_share)
-        copies = _without(tf.where(self.writable, copies, IMPOSSIBLE), self.first_places + self._places(banned))
+        mixer = self.mixer
+        bans = tf.math.unsorted_segment_sum(
+            tf.ones_like(banned), mixer.copy_starts + mixer.in_source(banned), mixer.copy_size
+        )
+        allowed = self.writable & tf.reshape(bans == 0, mixer.by_beam)
+        copies = self._mixed(tf.reshape(self.copied, mixer.by_beam), *mixer.source_in_generator)
+        copies *= tf.cast(allowed, tf.float32)
+        if not mixer.is_generated.any():
+            return tf.math.log(copies), mixer.source_ids
 
-        # Once everything else has read the logits, TensorFlow can change them in place.
-        with tf.control_dependencies([copies, self.normalizer]):
-            logits = self.logits if self.generator_bias is None else tf.nn.bias_add(self.logits, self.generator_bias)
-            logits = _without(logits, self.rows * self.size + tf.where(banned < self.size, banned, PAD))
+        # Once everything else has read P_voc, TensorFlow can change it in place. A negative value rules a word out.
+        with tf.control_dependencies(self._read):
+            places = tf.reshape(mixer.in_generator(banned)[0], [-1, 1])
+            p_voc = tf.tensor_scatter_nd_update(self.p_voc, places, tf.zeros_like(places[:, 0], tf.float32))
+        p_voc = tf.nn.bias_add(tf.reshape(p_voc, [-1, mixer.size]), mixer.is_generated - np.float32(1))
         if count is None:
-            words = tf.broadcast_to(tf.range(self.size), tf.shape(logits))
+            words = tf.broadcast_to(tf.range(mixer.size), tf.shape(p_voc))
         else:
-            logits, words = top_k(logits, count)
+            p_voc, words = top_k(p_voc, count)
+        p_voc, words = tf.reshape(tf.nn.relu(p_voc), mixer.by_beam), tf.reshape(words, mixer.by_beam)
         # A word that is in the source too is among the copies, with its whole probability.
-        only_generated = self._places(words) == tf.shape(self.source.first)[1]
-        generated = tf.where(only_generated, logits + (tf.math.log_sigmoid(self.gate) - self.normalizer), IMPOSSIBLE)
-        return tf.concat([generated, copies], 2), tf.concat([words, self.source_ids], 2)
+        generated = self.p_gen * p_voc * tf.cast(mixer.in_source(words) == mixer.spare, tf.float32)
+        return tf.math.log(tf.concat([generated, copies], 2)), tf.concat([words, mixer.source_ids], 2)
 
-    def _generator_share(self, tokens: tf.Tensor) -> tf.Tensor:
-        logits = tf.gather(self.logits, tf.minimum(tokens, self.size - 1), batch_dims=2)
-        return losses.log_generator_share(self.gate, logits - self.normalizer, tokens < self.size)
-
-    def _places(self, tokens: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.source.position, tokens, batch_dims=1)
+    def _mixed(self, copied: tf.Tensor, places: tf.Tensor, in_generator: tf.Tensor) -> tf.Tensor:
+        self._read.append(p_voc := tf.gather(self.p_voc, places))
+        return self.p_gen * p_voc * in_generator + copied + TINY
 
 
 def top_k(values: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """As `tf.math.top_k` on [batch, beams, size], but faster: it sorts only the blocks that have the largest maxima."""
-    batch, beams, size = tf.shape(values)[0], tf.shape(values)[1], values.shape[2]
+    """As `tf.math.top_k` on [rows, size], but faster: it sorts only the blocks that have the largest maxima."""
+    size = values.shape[1]
     block = max(n for n in range(1, LARGEST_BLOCK + 1) if size % n == 0 and n * n <= size)
-    blocks = tf.reshape(values, [batch, beams, size // block, block])
-    best_blocks = tf.math.top_k(tf.reduce_max(blocks, 3), tf.minimum(count, size // block)).indices
-    shortlist = tf.reshape(tf.gather(blocks, best_blocks, batch_dims=2), [batch, beams, -1])
+    blocks, block_count = tf.reshape(values, [-1, size // block, block]), tf.minimum(count, size // block)
+    best_blocks = tf.math.top_k(tf.reduce_max(blocks, 2), block_count).indices
+    shortlist = tf.reshape(tf.gather(blocks, best_blocks, batch_dims=1), [-1, block_count * block])
     largest, index = tf.math.top_k(shortlist, tf.minimum(count, size))
-    return largest, tf.gather(best_blocks, index // block, batch_dims=2) * block + index % block
-
-
-def _flat(values: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
-    """Indices into the rows of `values`, [batch, n], as indices into the flattened `values`."""
-    return tf.expand_dims(tf.range(0, tf.size(values), tf.shape(values)[1]), 1) + index
-
-
-def _without(values: tf.Tensor, flat_index: tf.Tensor) -> tf.Tensor:
-    flat_index = tf.reshape(flat_index, [-1, 1])
-    removed = tf.tensor_scatter_nd_update(
-        tf.reshape(values, [-1]), flat_index, tf.fill([tf.size(flat_index)], IMPOSSIBLE)
-    )
-    return tf.ensure_shape(tf.reshape(removed, tf.shape(values)), values.shape)
+    return largest, tf.gather(best_blocks, index // block, batch_dims=1) * block + index % block

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from pgn_tf.config import DecodingOptions
 from pgn_tf.decoding.search.constraints import NEVER
-from pgn_tf.decoding.search.step import Options, Phrases
+from pgn_tf.decoding.search.step import Options, Phrases, Sizes
 from pgn_tf.interface.signatures import MAX_OPTION_BYTES, UNSET, Arrays, Limits, option_values
 from pgn_tf.text.arrays import padded, positions
 from pgn_tf.text.reader import Reader, Source
@@ -27,6 +27,7 @@ class Resolved(NamedTuple):
     options: Options
     prefix: Tokens | None
     valid: tf.Tensor  # [batch]
+    asked: Sizes  # before any text's length or status lowered them
 
 
 def defaults_input(defaults: DecodingOptions) -> Arrays:
@@ -69,6 +70,7 @@ def resolve(
         & (tf.maximum(value["min_length"], prefix_length) <= value["max_length"])
     )
 
+    asked = Sizes.of(Options(**value, banned=banned))
     if not reader.config.content_selection:
         valid &= inputs["omission_penalty"] <= 0
     if reader.config.safeguards:
@@ -85,7 +87,7 @@ def resolve(
     if prefix:
         prefix_ids = padded(to_ids(prefix.words), PAD)
         options = options._replace(prefix=prefix_ids, prefix_length=tf.where(searched, prefix_length, 0))
-    return Resolved(options, prefix, valid)
+    return Resolved(options, prefix, valid, asked)
 
 
 def _in_range(name: str, values: tf.Tensor, limits: Limits) -> tf.Tensor:

@@ -4,18 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import tensorflow as tf
 
 from pgn_tf.config import ModelConfig
+from pgn_tf.decoding.compiled import in_fixed_shapes
 from pgn_tf.decoding.confidence import Calibration, gather_evidence
 from pgn_tf.decoding.options import RARE_OPTIONS, resolve
 from pgn_tf.decoding.safeguards import neutral_tokens
 from pgn_tf.decoding.search.beam import beam_search
 from pgn_tf.decoding.search.step import Hypotheses, Options, Sizes
 from pgn_tf.decoding.sentences import Marks, as_units
-from pgn_tf.decoding.stepper import SourceArrays, Stepper
+from pgn_tf.decoding.stepper import EncodedTexts, SourceArrays
 from pgn_tf.interface.results import Status
 from pgn_tf.interface.signatures import UNCALIBRATED, UNSET, Limits
 from pgn_tf.modeling import losses
@@ -35,7 +35,6 @@ DECODE_SPEC = TEXT_SPEC | {name: tf.TensorSpec([None], unset.dtype, name) for na
 SEARCH_SPEC = DECODE_SPEC | {f"default_{name}": tf.TensorSpec([], unset.dtype) for name, unset in UNSET.items()}
 LEAN_SPEC = {name: spec for name, spec in SEARCH_SPEC.items() if not name.endswith(RARE_OPTIONS)}
 SCORE_SPEC = TEXT_SPEC | {"target": tf.TensorSpec([None], tf.string, "target")}
-XLA_SOURCE_STEP = 64  # XLA compiles for each shape, so sources are padded to a multiple of this.
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,9 @@ class Pipeline:
     calibration: Calibration | None
     limits: Limits
     xla: bool = False
+    blocked_kernel: tf.Variable | None = None  # An export keeps the generator's ready. Otherwise each call makes it.
 
-    def decode(self, inputs: Tensors, search: Search = beam_search) -> Tensors:
+    def decode(self, inputs: Tensors, search: Search | None = None) -> Tensors:
         """From `SEARCH_SPEC` or `LEAN_SPEC` to the `attention` signature's outputs and the fields of `Evidence`.
 
         If the pretrained encoder's states are known already, they may come as the input `pretrained`.
@@ -56,10 +56,11 @@ class Pipeline:
         source = self.reader.read(inputs["text"], find_units=True)
         tokens, vocabulary = source.tokens, self.reader.vocabulary
         empty = tokens.words.row_lengths() == 0
-        options, prefix, valid = resolve(inputs, self.limits, self.reader, source)
+        options, prefix, valid, asked = resolve(inputs, self.limits, self.reader, source)
         pretrained = inputs["pretrained"] if "pretrained" in inputs else self._pretrained_states(source)
         arrays = source_arrays(source, self.reader.config)._replace(pretrained=pretrained)
-        best, shares = self._search(search, arrays, options)
+        search = search or partial(beam_search, exact=self.reader.config.exact_search, shrink=not self.xla)
+        best, shares = self._search(search, arrays, options, asked)
 
         # A token is copied when the copy term is at least half of its probability.
         on_tokens = losses.attention_on(best.tokens, source.ids[:, None], best.attention)
@@ -127,17 +128,19 @@ class Pipeline:
         self, search: Search, source: SourceArrays, options: Options, sizes: Sizes
     ) -> tuple[Hypotheses, tf.Tensor]:
         """The part between the text ops, which XLA can compile. It also returns the shares of the `Selection`."""
-        stepper = Stepper(self.network, self.reader, source, options)
-        shares = stepper.selection.shares if stepper.selection else tf.zeros_like(source.ids, tf.float32)
-        return search(stepper, stepper.first_state, options, sizes), shares
+        model = EncodedTexts(self.network, self.reader, source, self.blocked_kernel, self.xla)
+        shares = model.selection.shares[:, 0] if model.selection else tf.zeros_like(source.ids, tf.float32)
+        return search(model, options, sizes), shares
 
-    def _search(self, search: Search, arrays: SourceArrays, options: Options) -> tuple[Hypotheses, tf.Tensor]:
-        run: Any = partial(self.search_ids, search)
-        width = tf.shape(arrays.ids)[1]
+    def _search(
+        self, search: Search, arrays: SourceArrays, options: Options, asked: Sizes
+    ) -> tuple[Hypotheses, tf.Tensor]:
         if self.xla:
-            run = tf.function(run, jit_compile=True, autograph=False)
-            arrays = tf.nest.map_structure(partial(_widened, -width % XLA_SOURCE_STEP), arrays)
-        best, shares = run(arrays, options, Sizes.of(options))
+            run = partial(self.search_ids, search, sizes=asked)
+            best, shares = in_fixed_shapes(run, arrays, options, self.reader.config.max_source_length)
+        else:
+            best, shares = self.search_ids(search, arrays, options, Sizes.of(options))
+        width = tf.shape(arrays.ids)[1]
         steps = tf.maximum(tf.reduce_max(best.lengths), 1)
         trimmed = {name: getattr(best, name)[:, :, :steps] for name in ("tokens", "log_probs", "gates", "positions")}
         return best._replace(attention=best.attention[:, :, :steps, :width], **trimmed), shares[:, :width]
@@ -152,14 +155,6 @@ def source_arrays(source: Source, config: ModelConfig) -> SourceArrays:
     if marks and config.sentences == "verbatim":
         units, neutral = as_units(units, marks), tf.zeros_like(neutral)
     return SourceArrays(source.ids, source.features, units, neutral, marks)
-
-
-def _widened(columns: tf.Tensor, values: tf.Tensor | None) -> tf.Tensor | None:
-    """Only the ids need their filler to be PAD. The other arrays are never read at padding."""
-    if values is None:
-        return None
-    paddings = [[0, 0], [0, columns], [0, 0]][: values.shape.rank]
-    return tf.pad(values, paddings, constant_values=tf.cast(PAD, values.dtype))
 
 
 def _status(source: Tokens, valid: tf.Tensor) -> tf.Tensor:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf.decoding.mixture import SourceIndex
 from pgn_tf.decoding.search.constraints import NEVER
+from pgn_tf.decoding.source_index import SourceIndex
 from pgn_tf.text.arrays import from_next, from_previous, last_of_run, padded
 from pgn_tf.text.passages import CLOSER, STOP
 from pgn_tf.text.reader import Source
@@ -59,9 +59,9 @@ class SentenceRule:
         self.is_stop = index.least(tf.cast(marks.is_stop, tf.int32)) == 1  # by word, as in `SourceIndex.ids`
 
     def reachable(self, anchor: tf.Tensor) -> tf.Tensor:
-        """[batch, beams, source]: where a hypothesis with this anchor can copy from."""
+        """[batch, beams, source]: where a hypothesis with this anchor, [batch, beams, 1], can copy from."""
         last = tf.gather(self.last, anchor + 1, batch_dims=1)
-        return (self.columns > anchor[..., None]) & (self.columns <= last[..., None])
+        return (self.columns > anchor) & (self.columns <= last)
 
     def advance(self, anchor: tf.Tensor, tokens: tf.Tensor, position: tf.Tensor, was_forced: tf.Tensor) -> tf.Tensor:
         """The anchor after `tokens`, which were taken from `position`."""
@@ -79,8 +79,8 @@ class SentenceRule:
         has_place = self.index.any(usable & self.reachable(anchor) & (self.to_stop < room))
         if self.verbatim:
             return has_place
-        return tf.where(self.is_stop[:, None], tf.gather(self.may_stop, anchor + 1, batch_dims=1)[..., None], has_place)
+        return tf.where(self.is_stop[:, None], tf.gather(self.may_stop, anchor + 1, batch_dims=1), has_place)
 
     def is_unfinished(self, anchor: tf.Tensor) -> tf.Tensor:
-        """[batch, beams]: whether ending now would leave a sentence broken off."""
+        """Whether ending now would leave a sentence broken off."""
         return (anchor >= 0) & ~tf.gather(self.may_stop, anchor + 1, batch_dims=1)

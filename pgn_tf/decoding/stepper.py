@@ -2,17 +2,18 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from pgn_tf.decoding.brackets import Brackets
-from pgn_tf.decoding.mixture import Mixture, SourceIndex
-from pgn_tf.decoding.safeguards import Cursor, Safeguards
+from pgn_tf.decoding.mixture import Mixer, Mixture
+from pgn_tf.decoding.safeguards import FIRST_CURSOR, Cursor, Safeguards
 from pgn_tf.decoding.search.constraints import NEVER
-from pgn_tf.decoding.search.step import IMPOSSIBLE, Options, Step
+from pgn_tf.decoding.search.step import Options, Step, by_text, take_rows
 from pgn_tf.decoding.selection import Selection
 from pgn_tf.decoding.sentences import NONE, Marks, SentenceRule
+from pgn_tf.decoding.source_index import SourceIndex
 from pgn_tf.layers import CellState
+from pgn_tf.layers.coverage_attention import Memory
 from pgn_tf.modeling.network import Network
 from pgn_tf.text.reader import Reader
 from pgn_tf.text.units import Units
@@ -39,76 +40,94 @@ class State(NamedTuple):
     anchor: tf.Tensor | tuple[()]
 
 
+class Prepared(NamedTuple):
+    """All that the steps read of the texts: [batch, ...]."""
+
+    source: SourceArrays
+    memory: Memory
+    index: SourceIndex
+    selection: Selection | None
+
+
+class EncodedTexts:
+    """A batch after the encoder, as a search's `Model`. `kernel` is the generator's `blocked_kernel`, if it is ready."""
+
+    def __init__(self, network: Network, reader: Reader, source: SourceArrays, kernel: tf.Tensor | None, xla: bool) -> None:
+        self.network, self.reader, self.brackets = network, reader, Brackets(reader.vocabulary)
+        self.kernel = network.generator.blocked_kernel() if kernel is None else kernel
+        ids, batch = source.ids, tf.shape(source.ids)[0]
+        encoded = network.encode(ids, source.features, source.pretrained, in_one_op=not xla)
+        memory = network.cell.attention.remember(encoded.states, encoded.mask)
+        index = SourceIndex.of(ids, len(reader.vocabulary))
+        self.selection = None if encoded.selection is None else Selection.of(encoded.selection, ids, index)
+        self.prepared = Prepared(source._replace(pretrained=None), memory, index, self.selection)
+        self.first_state = State(
+            network.cell.first_state(memory, encoded.first_state),
+            self.brackets.start(batch) if self.selection else (),
+            tf.tile([list(FIRST_CURSOR)], [batch, 1]) if source.units else (),
+            tf.fill([batch, 1], NONE) if source.marks else (),
+        )
+
+    def stepper(self, options: Options, beams: tf.Tensor, texts: tf.Tensor | None = None) -> Stepper:
+        return Stepper(self, self.prepared if texts is None else take_rows(self.prepared, texts), options, beams)
+
+
 class Stepper:
-    def __init__(self, network: Network, reader: Reader, source: SourceArrays, options: Options) -> None:
-        config, vocabulary, ids = reader.config, reader.vocabulary, source.ids
-        self.network, self.ids, self.max_length = network, ids, options.max_length[:, None, None]
-        encoded = network.encode(ids, source.features, source.pretrained)
-        self.memory = network.cell.attention.remember(encoded.states, encoded.mask)
-        self.index = SourceIndex.of(ids, len(vocabulary))
-        self.selection = None if encoded.selection is None else Selection.of(encoded.selection, ids, self.index)
-        self.brackets = Brackets(vocabulary)
+    def __init__(self, model: EncodedTexts, prepared: Prepared, options: Options, beams: tf.Tensor) -> None:
+        self.model, (source, self.memory, index, self.selection) = model, prepared
+        config, ids = model.reader.config, source.ids
+        self.ids, self.max_length = ids[:, None], by_text(options.max_length)
 
         # Without a pointer, a source's word can be written only if the generator has it.
         most_id = NEVER if config.pointer else config.generator_size
-        self.writable = ((self.index.ids != PAD) & (self.index.ids < most_id))[:, None]
-        self.safeguards = None
+        self.writable = ((index.ids != PAD) & (index.ids < most_id))[:, None]
+        self.safeguards = self.sentences = None
         if source.units:
             banned = tf.where(options.banned.preceding == NEVER, PAD, options.banned.tokens)
-            self.safeguards = Safeguards(
-                ids, source.units, source.neutral, self.index.is_among(banned) | (ids >= most_id), self.index
-            )
-        self.sentences = None
+            unusable = index.is_among(banned) | (ids >= most_id)
+            self.safeguards = Safeguards(ids, source.units, source.neutral, unusable, index, beams)
         if source.marks:
-            self.sentences = SentenceRule(source.marks, self.index, config.sentences == "verbatim")
-        withheld = vocabulary.needs_source[: config.generator_size] & config.copies_names
+            self.sentences = SentenceRule(source.marks, index, config.sentences == "verbatim")
+        withheld = model.reader.vocabulary.needs_source[: config.generator_size] & config.copies_names
         withheld |= bool(self.sentences)  # Under a rule for sentences, every word is copied.
-        self.generator_bias = np.where(withheld, IMPOSSIBLE, 0).astype(np.float32) if withheld.any() else None
-
-        self.first_state = State(
-            network.cell.first_state(self.memory, encoded.first_state),
-            self.brackets.start(tf.shape(ids)[0]) if self.selection else (),
-            self.safeguards.first_cursor if self.safeguards else (),
-            tf.fill(tf.shape(ids)[:1], NONE) if self.sentences else (),
-        )
+        self.mixer = Mixer(index, beams, withheld)
 
     def __call__(self, tokens: tf.Tensor, state: State, length: tf.Tensor) -> Step:
-        """The step after `length` tokens, of which `tokens`, [batch, beams], are the latest."""
-        before = CellState(
-            *(
-                tf.ensure_shape(now, [None, first.shape[1]])
-                for now, first in zip(state.cell, self.first_state.cell, strict=True)
-            )
+        """The step after `length` tokens, of which `tokens`, [batch, beams, 1], are the latest."""
+        network, flat = self.model.network, tf.shape(state.cell.attention)
+
+        def by_beam(values: tf.Tensor) -> tf.Tensor:
+            return tf.reshape(values, self.mixer.by_beam)
+
+        occurs, known = tokens == self.ids, network.known(tf.reshape(tokens, [-1]))
+        (output, attention, gate), cell = network.cell.step(
+            network.embed(known), state.cell, self.memory, tf.reshape(occurs, flat)
         )
-        occurs = tokens[..., None] == self.ids[:, None]
-        (output, attention, gate), cell = self.network.cell.step(
-            self.network.embed(tf.reshape(tokens, [-1])),
-            before,
-            self.memory,
-            tf.reshape(occurs, tf.shape(before.attention)),
-        )
+        attention, gate = by_beam(attention), by_beam(gate)
         writable, cursor, anchor = self.writable, state.cursor, state.anchor
         extras: dict[str, Any] = {}
         if self.safeguards:
             room = self.max_length - length
-            previous = Cursor(*tf.unstack(tf.reshape(cursor, [tf.shape(tokens)[0], -1, len(Cursor._fields)]), axis=2))
-            read = tf.reshape(before.attention, tf.shape(occurs))
+            previous = Cursor(*tf.split(by_beam(cursor), len(Cursor._fields), 2))
             if self.sentences:
-                anchor = tf.reshape(anchor, tf.shape(tokens))
+                anchor = by_beam(anchor)
                 occurs &= self.sentences.reachable(anchor)
-            now = self.safeguards.advance(previous, tokens, read, occurs, room)
+            now = self.safeguards.advance(previous, tokens, by_beam(state.cell.attention), occurs, room)
             attention = self.safeguards.redirect(attention, now)
-            cell, writable = cell._replace(attention=attention), writable & self.safeguards.may_begin(now, room)
-            cursor = tf.reshape(tf.stack(now, 2), [-1, len(Cursor._fields)])
+            cell = cell._replace(attention=tf.reshape(attention, flat))
+            writable &= self.safeguards.may_begin(now, room)
+            cursor = tf.reshape(tf.concat(now, 2), [-1, len(Cursor._fields)])
             extras |= {"forced": now.forced, "position": now.position}
             if self.sentences:
                 anchor = self.sentences.advance(anchor, tokens, now.position, tokens == previous.forced)
                 writable &= self.sentences.writable(anchor, self.safeguards.may_begin_at(now, room), room)
                 extras["unfinished"] = self.sentences.is_unfinished(anchor)
-                anchor = tf.reshape(anchor, [-1])
+                anchor = tf.reshape(anchor, [-1, 1])
         brackets = state.brackets
         if self.selection:
-            brackets = self.brackets.add(brackets, tokens)
-            extras |= {"overlap": self.selection.overlap(cell.written), "unmatched": self.brackets.unmatched(brackets)}
-        mixture = Mixture(self.network.generator(output), gate, attention, self.index, writable, self.generator_bias)
+            brackets = self.model.brackets.add(brackets, known)
+            extras["overlap"] = self.selection.overlap(by_beam(cell.written))
+            extras["unmatched"] = by_beam(self.model.brackets.unmatched(brackets))
+        logits = network.generator.logits(output, self.model.kernel)
+        mixture = Mixture(self.mixer, logits, gate, attention, writable)
         return Step(mixture, State(cell, brackets, cursor, anchor), cell.coverage, attention, gate, **extras)

@@ -28,7 +28,7 @@ from pgn_tf.errors import InputError
 from pgn_tf.interface.results import Candidate, PairScore, Result, Status, Token
 
 Arrays = dict[str, np.ndarray]
-Detail = Literal["n_best", "origins", "attention"]
+Detail = Literal["summary", "n_best", "origins", "attention"]
 
 DEFAULT_SIGNATURE = "serving_default"
 OUTPUTS: dict[str, tuple[str, ...]] = {DEFAULT_SIGNATURE: ("summary", "score", "status", "confidence")}

@@ -30,8 +30,7 @@ class Summarizer:
 
         `options` are the fields of `DecodingOptions`, and `min_confidence`, below which a summary is left empty.
         """
-        signature = "n_best" if options.keys() - {"min_confidence"} else signatures.DEFAULT_SIGNATURE
-        results = self._results(signature, texts, batch_size, options)
+        results = self._results(_least_signature(options), texts, batch_size, options)
         _warn_of_unread([result.status for result in results])
         return [result.summary for result in results]
 
@@ -40,12 +39,12 @@ class Summarizer:
     ) -> list[Result]:
         """Like `summarize`, but returns a `Result` for each text.
 
-        Each has a score, a status and a confidence. `detail` adds the n best summaries, then each token's origin too,
-        then the attention too.
+        Each has a score, a status and a confidence. A `detail` beyond "summary" adds the n best summaries, then each
+        token's origin too, then the attention too.
         """
         if detail not in get_args(Detail):
             raise InputError(f"Option detail cannot be {detail!r}: choose from {', '.join(get_args(Detail))}.")
-        return self._results(detail, texts, batch_size, options)
+        return self._results(_least_signature(options) if detail == "summary" else detail, texts, batch_size, options)
 
     def score(self, pairs: Iterable[tuple[str, str]], *, batch_size: int = BATCH_SIZE) -> list[PairScore]:
         """The log-probability and p_gen of each token of each target, given its source and the tokens before it."""
@@ -95,6 +94,10 @@ class Summarizer:
             return results if least is None else [_withheld_below(least, result) for result in results]
 
         return in_batches(run, [len(source) for source in sources], texts_that_fit(values, self.decoding, batch_size))
+
+
+def _least_signature(options: dict[str, Any]) -> str:
+    return "n_best" if options.keys() - {"min_confidence"} else signatures.DEFAULT_SIGNATURE
 
 
 def _warn_of_unread(statuses: Sequence[str]) -> None:

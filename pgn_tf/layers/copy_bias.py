@@ -1,6 +1,7 @@
 """A bias on the attention that depends on where the latest token was copied from."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import keras
@@ -29,11 +30,12 @@ class CopyBias(keras.layers.Layer):
 
     def call(self, query: tf.Tensor, attention: tf.Tensor, occurrences: tf.Tensor, written: tf.Tensor) -> tf.Tensor:
         kernel, bias = (tf.cast(weight, attention.dtype) for weight in (self.kernel, self.bias))
-        biases = SCALE * (tf.cast(query, attention.dtype) @ kernel + bias)
+        product = tf.ensure_shape(tf.cast(query, attention.dtype) @ kernel, [None, len(EDGES)])  # as in `StepDense`
+        biases = SCALE * (product + bias)
 
-        copied = tf.where(occurrences, attention, 0.0)
+        copied = attention * tf.cast(occurrences, attention.dtype)
         shares = copied / (tf.reduce_sum(copied, 1, keepdims=True) + EPSILON)
-        sums, source = tf.cumsum(tf.pad(shares, [[0, 0], [EDGES[-1], -EDGES[0]]]), 1), tf.shape(shares)[1]
-        reached = tf.stack([tf.slice(sums, [0, EDGES[-1] - edge], [-1, source]) for edge in EDGES], 1)
-        places = tf.concat([reached[:, :-1] - reached[:, 1:], tf.cast(written, shares.dtype)[:, None]], 1)
-        return tf.squeeze(biases[:, None] @ places, 1)
+        sums = tf.cumsum(tf.pad(shares, [[0, 0], [EDGES[-1], -EDGES[0]]]), 1)
+        reached = [sums[:, EDGES[-1] - edge : EDGES[0] - edge or None] for edge in EDGES]
+        places = tf.stack([*(near - far for near, far in pairwise(reached)), tf.cast(written, shares.dtype)], 1)
+        return tf.squeeze(tf.expand_dims(biases, 1) @ places, 1)

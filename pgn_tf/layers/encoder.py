@@ -18,6 +18,7 @@ class Encoder(keras.layers.Layer):
     Call arguments:
         inputs: [batch, source, embedding].
         mask: [batch, source], true for real tokens, which come before the padding.
+        in_one_op: faster for a few texts, but not for use with gradients or XLA.
 
     Returns:
         The source states h_i, [batch, source, 2 * units], and the decoder's first hidden and cell states,
@@ -45,7 +46,7 @@ class Encoder(keras.layers.Layer):
         self.cell_bridge.build((None, 2 * self.units))
 
     def call(
-        self, inputs: tf.Tensor, mask: tf.Tensor | None = None, training: bool = False
+        self, inputs: tf.Tensor, mask: tf.Tensor | None = None, training: bool = False, in_one_op: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         batch, steps = tf.unstack(tf.shape(inputs)[:2])
         mask = tf.ones([batch, steps], tf.bool) if mask is None else mask
@@ -53,13 +54,11 @@ class Encoder(keras.layers.Layer):
         # the input gate shuts and the forget gate opens, so the cell state passes through and the loop needs no mask.
         padding = tf.cast(~mask, inputs.dtype)[..., None]
         columns = tf.transpose(tf.concat([inputs, tf.ones_like(padding), padding], 2), [1, 0, 2])
-        columns = tf.reshape(columns, [-1, inputs.shape[2] + 2])
         pass_through = tf.repeat(tf.constant([[-SATURATED, SATURATED, 0, 0]], inputs.dtype), self.units, axis=1)
 
         def read(side: int) -> tuple[tf.Tensor, tf.Tensor]:
             kernel = tf.concat([self.kernels[side], self.biases[side][None], pass_through], 0)
-            logits = tf.reshape(columns @ kernel, [steps, batch, 4 * self.units])
-            return run_lstm(logits, tf.convert_to_tensor(self.recurrent_kernels[side]), side == 1, training)
+            return run_lstm(columns, kernel, tf.convert_to_tensor(self.recurrent_kernels[side]), side == 1, training, in_one_op)
 
         (forward, forward_cell), (backward, backward_cell) = read(0), read(1)
         states = tf.transpose(tf.concat([forward, backward], 2), [1, 0, 2])

@@ -37,18 +37,42 @@ def loop(body: Callable[[tf.Tensor, Any], Any], state: Any, steps: tf.Tensor, re
     )[1]
 
 
-def run_lstm(inputs: tf.Tensor, kernel: tf.Tensor, reverse: bool, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
+def run_lstm(
+    inputs: tf.Tensor, input_kernel: tf.Tensor, kernel: tf.Tensor, reverse: bool, training: bool, in_one_op: bool = False
+) -> tuple[tf.Tensor, tf.Tensor]:
     """All hidden states, [steps, batch, units], and the last cell state, from zero states.
 
-    `inputs`, [steps, batch, 4 * units], is already multiplied by the input kernel. `kernel` is the recurrent one.
+    `inputs` is [steps, batch, width], and `kernel` is the recurrent one. There is no bias.
     """
+    if in_one_op and inputs.dtype == tf.float32:
+        return _in_one_op(inputs, tf.concat([input_kernel, kernel], 0), reverse)
 
     @tf.custom_gradient
-    def with_gradient(inputs: tf.Tensor, kernel: tf.Tensor) -> Any:
-        hiddens, cell, kept = _forward(inputs, kernel, reverse, keep=True)
+    def with_gradient(logits: tf.Tensor, kernel: tf.Tensor) -> Any:
+        hiddens, cell, kept = _forward(logits, kernel, reverse, keep=True)
         return (hiddens, cell), lambda *upstream: _backward(kernel, hiddens, kept, reverse, *upstream)
 
-    return with_gradient(inputs, kernel) if training else _forward(inputs, kernel, reverse, keep=False)[:2]
+    steps, batch, _ = tf.unstack(tf.shape(inputs))
+    logits = tf.reshape(tf.reshape(inputs, [-1, inputs.shape[2]]) @ input_kernel, [steps, batch, kernel.shape[1]])
+    return with_gradient(logits, kernel) if training else _forward(logits, kernel, reverse, keep=False)[:2]
+
+
+def _in_one_op(inputs: tf.Tensor, kernel: tf.Tensor, reverse: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    """TensorFlow's own kernel, which is three times as fast as a loop for one text.
+
+    It is only for a search without XLA, which cannot compile it. Its gradient is wrong here.
+    """
+    units, axes = kernel.shape[1] // 4, [0] if reverse else []
+    first, unused = tf.zeros([tf.shape(inputs)[1], units]), tf.zeros([units])
+    outputs = tf.raw_ops.BlockLSTMV2(
+        seq_len_max=tf.shape(inputs, tf.int64)[0],
+        x=tf.reverse(inputs, axes),
+        w=kernel,
+        b=tf.zeros([4 * units]),
+        **dict.fromkeys(["cs_prev", "h_prev"], first),
+        **dict.fromkeys(["wci", "wcf", "wco"], unused),
+    )
+    return tf.reverse(outputs.h, axes), outputs.cs[-1]
 
 
 def _forward(

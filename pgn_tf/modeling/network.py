@@ -77,13 +77,15 @@ class Network(keras.layers.Layer):
             self.adapter.build((None, self.pretrained.width))
         self.built = True
 
-    def embed(self, ids: tf.Tensor) -> tf.Tensor:
-        """A copied unknown word is fed back as the unknown token."""
-        table = tf.cast(self.embeddings, self.variable_dtype)
-        return tf.cast(tf.gather(table, tf.where(ids < self.vocabulary_size, ids, UNKNOWN)), self.compute_dtype)
+    def known(self, ids: tf.Tensor) -> tf.Tensor:
+        """A copied unknown word is fed back as the unknown token, whose id is zero."""
+        return ids * tf.cast(ids < self.vocabulary_size, ids.dtype)
+
+    def embed(self, known_ids: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.gather(tf.cast(self.embeddings, self.variable_dtype), known_ids), self.compute_dtype)
 
     def encode(
-        self, ids: tf.Tensor, features: tf.Tensor, pretrained: tf.Tensor | None = None, seed: tf.Tensor | None = None
+        self, ids: tf.Tensor, features: tf.Tensor, pretrained: tf.Tensor | None = None, seed: tf.Tensor | None = None, in_one_op: bool = False
     ) -> Encoded:
         """The one way from a source's ids to its states. A `seed`, which seeds dropout, means that this is training.
 
@@ -95,7 +97,7 @@ class Network(keras.layers.Layer):
         if self.adapter is not None:
             for_inputs, for_states = tf.split(self._adapt(pretrained, seed), [inputs.shape[2], -1], 2)
             inputs += for_inputs
-        states, *first_state = self.encoder(inputs, mask=mask, training=seed is not None)
+        states, *first_state = self.encoder(inputs, mask=mask, training=seed is not None, in_one_op=in_one_op)
         if self.adapter is not None:
             states += for_states
         states = self._drop(states, seed, SOURCE_STATES)
@@ -151,7 +153,7 @@ class Network(keras.layers.Layer):
     def _embed_with_dropout(self, ids: tf.Tensor, seed: tf.Tensor | None, site: int) -> tf.Tensor:
         if seed is not None and self.word_dropout:  # Source and target share a draw, so they lose the same words.
             ids = drop_words(ids, self.word_dropout, tf.random.fold_in(seed, WORDS))
-        return self._drop(self.embed(ids), seed, site)
+        return self._drop(self.embed(self.known(ids)), seed, site)
 
     def _drop(self, values: tf.Tensor, seed: tf.Tensor | None, site: int) -> tf.Tensor:
         if seed is None or not self.dropout:

@@ -227,8 +227,8 @@ class PointerGenerator(TrainingStep, Summarizer):
             raise InputError("Option sentences needs a model with the pointer and the safeguards.")
         self.config = self.config.replace(sentences=rule)
 
-    def pipeline(self, limits: Limits = LIMITS, xla: bool = False) -> Pipeline:
-        return Pipeline(self.network, self.reader, self.calibration, limits, xla)
+    def pipeline(self, limits: Limits = LIMITS) -> Pipeline:
+        return Pipeline(self.network, self.reader, self.calibration, limits)
 
     def run_signature(self, signature: str, inputs: Arrays) -> Arrays:
         if signature == signatures.SCORE_SIGNATURE:

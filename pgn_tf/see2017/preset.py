@@ -18,6 +18,7 @@ PRESET: dict[str, Any] = {
     "content_selection": False,
     "safeguards": False,
     "rank_passages": False,
+    "exact_search": True,
     "dropout": 0.0,
     "batch_size": 16,
     "optimizer": "adagrad",

@@ -11,8 +11,6 @@ from urllib.parse import unquote
 
 import grpc
 from grpc import StatusCode
-from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest
-from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from pgn_tf.data.corpus import as_pairs, as_texts
 from pgn_tf.errors import InputError
@@ -21,6 +19,7 @@ from pgn_tf.interface.results import PairScore, Result
 from pgn_tf.interface.signatures import LATER_OUTPUTS, OUTPUTS, Arrays
 from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.serving import wire
+from pgn_tf.serving.protocol import GetModelMetadataRequest, PredictionServiceStub
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0  # seconds between two tries of a call
 PING_SECONDS = 10  # A connection is given up if a call waits this long, and then a ping goes unanswered for as long.

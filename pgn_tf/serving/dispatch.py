@@ -44,7 +44,7 @@ class Dispatch:
         self.base = base
         self.name = Path(os.path.normpath(base.absolute())).name
         self._loading = threading.Lock()
-        self._cached = functools.lru_cache(LOADED_VERSIONS)(lambda folder, _contents: Export(folder))
+        self._cached = functools.lru_cache(LOADED_VERSIONS)(lambda folder, _contents: _opened(folder))
         self._failures: dict[tuple[Path, Any], str] = {}
         if not layout.versions(base):
             raise InputError(f"{base} holds no numbered versions. Name the BASE of `pgn-tf export RUN BASE`.")
@@ -131,6 +131,13 @@ class Dispatch:
                 except InputError as error:
                     self._failures[key] = str(error)
         raise InputError(self._failures[key])
+
+
+def _opened(folder: Path) -> Export:
+    export = Export(folder)
+    if export.xla:
+        export.warm_up()
+    return export
 
 
 def signature_of(export: Export, name: str) -> Any:

@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import pgn_tf
 from pgn_tf.config import DecodingOptions
+from pgn_tf.decoding import compiled
 from pgn_tf.decoding.options import RARE_OPTIONS, defaults_input, uses_rare_options
 from pgn_tf.decoding.pipeline import DECODE_SPEC, SCORE_SPEC, TEXT_SPEC, Pipeline, Tensors
 from pgn_tf.errors import InputError
@@ -62,20 +66,23 @@ def _claim(draft: Path, path: Path) -> bool:
 
 
 def _write(model: PointerGenerator, folder: Path, xla: bool) -> None:
-    pipeline = model.pipeline(_limits(model), xla)
     # The root holds plain variables and no Keras object, which would bring the optimizer's state with it.
     root = tf.Module()
     root.weights = [variable.value for variable in model.network.variables]
     root.tables = [each.table for each in (model.vocabulary, model.reader.splitter) if each]
+    pipeline = model.pipeline(_limits(model))
+    if (kernel := model.network.generator.blocked_kernel()) is not None:
+        root.blocked_kernel = tf.Variable(kernel)
+        pipeline = replace(pipeline, blocked_kernel=root.blocked_kernel)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
-        tf.saved_model.save(root, str(folder), _signatures(pipeline, model.decoding), options)
+        tf.saved_model.save(root, str(folder), _signatures(pipeline, model.decoding, xla), options)
         (folder / layout.DESCRIPTION).parent.mkdir()
-        _write_warm_up(folder / layout.WARM_UP)
+        _write_warm_up(folder / layout.WARM_UP, compiled.widths(model.config.max_source_length) if xla else [])
     except tf.errors.OpError as error:  # TensorFlow reports a full disk in this way, with the cause after the path.
         cause = error.message.splitlines()[0].rpartition("; ")[2].partition(" [Op:")[0]
         raise OSError(f"Cannot write an export in {folder.parent}: {cause}") from None
-    (folder / layout.DESCRIPTION).write_text(_description(pipeline, model).model_dump_json(indent=2), "utf-8")
+    (folder / layout.DESCRIPTION).write_text(_description(pipeline, model, xla).model_dump_json(indent=2), "utf-8")
     (folder / layout.WORDS).write_text(json.dumps(sorted(model.words)), "utf-8")
     flush_to_disk(folder)
 
@@ -88,8 +95,11 @@ def _limits(model: PointerGenerator) -> Limits:
     )
 
 
-def _signatures(pipeline: Pipeline, defaults: DecodingOptions) -> dict[str, Any]:
-    """The signatures with options call one stored graph. Each pads only the outputs that it returns."""
+def _signatures(pipeline: Pipeline, defaults: DecodingOptions, xla: bool) -> dict[str, Any]:
+    """The signatures with options call one stored graph. Each pads only the outputs that it returns.
+
+    Options change shapes, and XLA would stall to compile each new one. So only the default signature uses it.
+    """
     beams, steps = pipeline.limits
     source = pipeline.reader.config.max_source_length
     shapes: Shapes = {
@@ -107,18 +117,18 @@ def _signatures(pipeline: Pipeline, defaults: DecodingOptions) -> dict[str, Any]
         name: [steps + 1] for name in ("tokens", "log_probs", "p_gen")
     }
 
-    def search(inputs: Tensors) -> Tensors:
+    def search(pipeline: Pipeline, inputs: Tensors) -> Tensors:
         outputs = pipeline.decode(inputs | tf.nest.map_structure(tf.constant, defaults_input(defaults)))
         return {name: outputs[name] for name in shapes}
 
-    decode = tf.function(search, autograph=False).get_concrete_function(DECODE_SPEC)
+    decode = tf.function(partial(search, pipeline), autograph=False).get_concrete_function(DECODE_SPEC)
 
     def decode_by_default(inputs: Tensors) -> Tensors:
         rows = tf.shape(inputs["text"])
         inputs |= {name: tf.fill(rows, tf.constant(unset)) for name, unset in UNSET.items()}
-        if uses_rare_options({}, defaults):
-            return decode(inputs)
-        return search({name: values for name, values in inputs.items() if name not in RARE_OPTIONS})
+        if not uses_rare_options({}, defaults):
+            inputs = {name: values for name, values in inputs.items() if name not in RARE_OPTIONS}
+        return search(replace(pipeline, xla=xla), inputs)
 
     def of(names: Iterable[str]) -> Shapes:
         return {name: shapes[name] for name in names}
@@ -153,11 +163,11 @@ def _pad(values: tf.Tensor, paddings: list[list[Any]], number: int = 0) -> tf.Te
     return tf.pad(values, paddings, constant_values="" if values.dtype == tf.string else number)
 
 
-def _description(pipeline: Pipeline, model: PointerGenerator) -> layout.Description:
+def _description(pipeline: Pipeline, model: PointerGenerator, xla: bool) -> layout.Description:
     source_tokens = pipeline.reader.most_tokens
     return layout.Description(
         made_by={package.__name__: package.__version__ for package in (pgn_tf, tf, tensorflow_text)},
-        xla=pipeline.xla,
+        xla=xla,
         calibrated=pipeline.calibration is not None,
         limits=layout.RowLimits(
             **pipeline.limits._asdict(),
@@ -171,10 +181,13 @@ def _description(pipeline: Pipeline, model: PointerGenerator) -> layout.Descript
     )
 
 
-def _write_warm_up(path: Path) -> None:
-    """One row for each signature, which fits any batching config."""
-    requests = {name: signatures.request(name, [WARM_UP_TEXT]) for name in OUTPUTS}
-    requests[SCORE_SIGNATURE] = signatures.score_request([(WARM_UP_TEXT, WARM_UP_TEXT)])
+def _write_warm_up(path: Path, xla_widths: list[int]) -> None:
+    """One row for each signature, which fits any batching config, and then each shape that XLA has to compile."""
+    requests = [(name, signatures.request(name, [WARM_UP_TEXT])) for name in OUTPUTS]
+    requests.append((SCORE_SIGNATURE, signatures.score_request([(WARM_UP_TEXT, WARM_UP_TEXT)])))
+    for width, rows in product(xla_widths, (1, compiled.FEWEST_FOR_GROUP)):
+        text = " ".join("." if place % 8 == 7 else f"W{place}" for place in range(width))
+        requests.append((DEFAULT_SIGNATURE, signatures.request(DEFAULT_SIGNATURE, [text] * rows)))
     with tf.io.TFRecordWriter(str(path)) as writer:
-        for name, inputs in requests.items():
+        for name, inputs in requests:
             writer.write(PredictionLog(predict_log={"request": predict_request(name, inputs)}).SerializeToString())

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import tensorflow as tf
 from grpc import ServicerContext
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataResponse, SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
@@ -41,7 +42,7 @@ class GrpcApi(PredictionServiceServicer, ModelServiceServicer):
         if any(math.prod(dim.size for dim in each.tensor_shape.dim) > MOST_TEXTS for each in request.inputs.values()):
             raise invalid(f"A call takes at most {MOST_TEXTS:,} texts. Send fewer.")
         try:
-            inputs = wire.to_arrays(request.inputs)
+            inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
         except (ValueError, TypeError) as error:
             raise invalid(f"An input is not a valid tensor: {error}") from None
         name, timeout = (

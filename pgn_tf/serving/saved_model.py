@@ -12,13 +12,14 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from pgn_tf.errors import InputError
 from pgn_tf.interface.signatures import Arrays
 from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.interface.workers import Origin, refuse_after_fork, sendable
 from pgn_tf.runtime.private_names import is_stateful
-from pgn_tf.serving import layout
+from pgn_tf.serving import layout, wire
 
 INITIALIZER = "__saved_model_init_op"
 
@@ -41,6 +42,7 @@ class Export(Summarizer):
         folder: The version that was opened.
         config, decoding, columns: The model's settings, its default search options, and the columns it was trained on.
         words: Its vocabulary.
+        xla: Whether its search is compiled.
         signatures: The `SignatureDef` of each signature.
     """
 
@@ -50,7 +52,7 @@ class Export(Summarizer):
         try:
             description = layout.Description.read(self.folder)
             self.config, self.decoding = description.model, description.decoding
-            self.columns = description.columns
+            self.columns, self.xla = description.columns, description.xla
             self.words = frozenset(json.loads((self.folder / layout.WORDS).read_bytes()))
             (meta_graph,) = SavedModel.FromString((self.folder / layout.GRAPH).read_bytes()).meta_graphs
             index = (self.folder / f"{layout.VARIABLES}.index").read_bytes()  # It has each variable's checksum.
@@ -66,6 +68,12 @@ class Export(Summarizer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return sendable(self.origin)
+
+    def warm_up(self) -> None:
+        """Answers the requests that the real server answers before any caller's, so that no later call stalls."""
+        for record in tf.data.TFRecordDataset(str(self.folder / layout.WARM_UP)).as_numpy_iterator():
+            request = PredictionLog.FromString(record).predict_log.request
+            self.run_signature(request.model_spec.signature_name, wire.to_arrays(request.inputs))
 
     def run_signature(self, signature: str, inputs: Arrays, timeout: float | None = None) -> Arrays:
         """After `timeout` seconds the search is interrupted with a `tf.errors.DeadlineExceededError`."""

@@ -33,10 +33,11 @@ class Format(NamedTuple):
 
 
 def _with_safeguards(settings: Fields) -> Fields:
-    """Version 1 had no safeguards. Its models get them, except for the published model of 2017."""
+    """Version 1 had no safeguards and no quick stop. Its models get both, except for the published model of 2017."""
     unchanged = {"allow_new_names": False, "rank_passages": False, "sentences": "free"}
     unchanged |= {"pretrained": None, "pretrained_layers": None}
-    return settings | unchanged | {"safeguards": settings["wiring"] != "see2017"}
+    is_published = settings["wiring"] == "see2017"
+    return settings | unchanged | {"safeguards": not is_published, "exact_search": is_published}
 
 
 def _model_to_2(fields: Fields) -> Fields:
@@ -69,7 +70,11 @@ def _run_to_2(fields: Fields) -> Fields:
 
 def _export_to_2(fields: Fields) -> Fields:
     """An export's graph cannot change, so its description says that it has no safeguards."""
-    return fields | {"model": fields["model"] | {"safeguards": False}, "calibrated": False, "columns": {}}
+    return fields | {
+        "model": fields["model"] | {"safeguards": False, "exact_search": True},
+        "calibrated": False,
+        "columns": {},
+    }
 
 
 MODEL = Format((_model_to_2,))  # the config inside a .keras file

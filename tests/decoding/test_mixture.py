@@ -3,11 +3,12 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from pgn_tf.decoding.mixture import Mixture, SourceIndex
-from pgn_tf.text.vocabulary import PAD
+from pgn_tf.decoding.mixture import Mixer, Mixture
+from pgn_tf.decoding.source_index import SourceIndex
+from pgn_tf.text.vocabulary import END, PAD
 
 
-@pytest.mark.parametrize("size", [8, 97, 600])
+@pytest.mark.parametrize("size", [12, 97, 600])
 def test_a_mixtures_candidates_hold_the_exact_best_tokens_that_are_not_banned(size):
     random = np.random.default_rng(size)
     source = random.integers(4, size + 5, (3, 9)).astype(np.int32)
@@ -20,10 +21,13 @@ def test_a_mixtures_candidates_hold_the_exact_best_tokens_that_are_not_banned(si
         np.add.at(dense[row, beam], source[row], attention[row, beam] / (1 + np.exp(gate[row, beam])))
     banned = np.concatenate([np.argsort(-dense)[..., [0, 2]], np.full((3, 2, 1), PAD)], 2).astype(np.int32)
     np.put_along_axis(dense, banned, 0, 2)
+    withheld = np.arange(size) % 5 == 0
+    for row in range(3):
+        dense[row][:, np.setdiff1d([*np.flatnonzero(withheld), *range(END + 1)], source[row])] = 0
 
-    flat = [tf.constant(values.reshape(6, -1), tf.float32) for values in (logits, gate, attention)]
     index = SourceIndex.of(tf.constant(source), size)
-    mixture = Mixture(flat[0], flat[1][:, 0], flat[2], index, index.ids[:, None] != PAD)
+    arrays = [tf.constant(values, tf.float32) for values in (logits.reshape(6, -1), gate, attention)]
+    mixture = Mixture(Mixer(index, 2, withheld), *arrays, index.ids[:, None] != PAD)
     log_probs, tokens = map(np.asarray, mixture.candidates(tf.constant(4), tf.constant(banned)))
     best = np.argsort(-log_probs)[..., :4]
     assert np.take_along_axis(tokens, best, 2).tolist() == np.argsort(-dense)[..., :4].tolist()

@@ -43,10 +43,11 @@ def test_the_distribution_that_search_sees_matches_the_reference_and_sums_to_one
     pairs = examples(model.config.pointer)
     batch = batch_of(pairs)
 
-    def force(step, state, *_):
+    def force(texts, options, _):
+        step, state = texts.stepper(options, 1), texts.first_state
         tokens = np.pad(batch["target"], [(0, 0), (1, 0)], constant_values=2)
         for t in range(batch["target"].shape[1]):
-            result = step(tf.constant(tokens[:, t : t + 1]), state, t)
+            result = step(tf.constant(tokens[:, t, None, None]), state, t)
             state = result.state
             yield result.distribution
 

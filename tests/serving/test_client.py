@@ -3,11 +3,13 @@
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import grpc
+import numpy as np
 import pytest
 import tensorflow as tf
 from grpc import StatusCode
@@ -16,6 +18,7 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRespo
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
 from pgn_tf import Client, InputError
+from pgn_tf.serving import wire
 from pgn_tf.serving.client import ServerError
 
 
@@ -225,3 +228,30 @@ def test_a_wrong_url_gets_the_right_form(url):
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(InputError):
         Client("localhost:1", "pgn", **settings)
+
+
+@pytest.mark.slow
+def test_the_command_calls_a_server_without_starting_tensorflow(server, export, texts):
+    code = f"""
+import sys, pgn_tf.cli
+pgn_tf.cli.app(["summarize", "grpc://{server.address}/news"], standalone_mode=False)
+assert not {{"tensorflow", "keras"}} & sys.modules.keys()
+import tensorflow as tf
+from pgn_tf.serving import wire
+print(wire.TensorProto is type(tf.make_tensor_proto(1)))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], input=texts[0], text=True)
+    assert printed.splitlines() == [*export.summarize(texts[:1]), "True"]
+
+
+def test_a_reply_is_read_as_tensorflow_reads_it():
+    arrays = {
+        "a": np.float32([[1.5, 2]]),
+        "b": np.int32([1, -1]),
+        "c": np.array([True]),
+        "d": np.array([b"x\0"], object),
+    }
+    packed = {name: tf.make_tensor_proto(array) for name, array in arrays.items()}
+    for tensors in (packed, wire.to_tensors(arrays)):
+        np.testing.assert_equal(wire.to_arrays(tensors | {"new": tf.make_tensor_proto(1j)}), arrays)
+        np.testing.assert_equal({name: tf.make_ndarray(tensor) for name, tensor in tensors.items()}, arrays)

@@ -4,111 +4,145 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf.decoding.search.constraints import Blocker, choices
+from pgn_tf.decoding.search.constraints import Blocker, Constraints
 from pgn_tf.decoding.search.history import History
-from pgn_tf.decoding.search.penalties import (
-    UNFINISHED_COST,
-    coverage_cost,
-    least_omission_cost,
-    length_divisor,
-    omission_cost,
-    unmatched_cost,
+from pgn_tf.decoding.search.penalties import Penalties
+from pgn_tf.decoding.search.step import (
+    IMPOSSIBLE,
+    Hypotheses,
+    Model,
+    Options,
+    Sizes,
+    by_text,
+    run_while_last,
+    take_rows,
 )
-from pgn_tf.decoding.search.step import IMPOSSIBLE, Hypotheses, Options, Sizes, StepFunction, run_while_last
 from pgn_tf.text.vocabulary import START
+
+# Leaving the decided texts out takes about as long as a step, so it waits until only this share is undecided.
+SHRINK_AT = 0.6
+FEWEST_TEXTS_TO_SHRINK = 4
+NOT_ENDED = (IMPOSSIBLE, 0.0, 0.0, 0.0)
 
 
 class Live(NamedTuple):
-    """The hypotheses that have not ended: [batch, beams]. An empty beam's score is IMPOSSIBLE."""
+    """The hypotheses that have not ended: [batch * beams, ...]."""
 
-    tokens: tf.Tensor
-    scores: tf.Tensor
     blocker: Blocker
     state: Any
 
 
-class Ended(NamedTuple):
-    """Hypotheses that have ended: [batch, n]."""
-
-    ranks: tf.Tensor  # the scores after penalties
-    scores: tf.Tensor
-    lengths: tf.Tensor
-    beams: tf.Tensor
-
-    def best_with(self, others: Ended) -> Ended:
-        """The n best of both, best first."""
-        both = Ended(*(tf.concat(pair, 1) for pair in zip(self, others, strict=True)))
-        best = tf.math.top_k(both.ranks, tf.shape(self.ranks)[1]).indices
-        return Ended(*(tf.gather(values, best, batch_dims=1) for values in both))
+class Progress(NamedTuple):
+    length: tf.Tensor
+    tokens: tf.Tensor  # [batch, beams, 1]: the latest of each live hypothesis
+    scores: tf.Tensor  # [batch, beams, 1]: IMPOSSIBLE for an empty beam, and for every beam of a decided text
+    live: Live
+    ended: tf.Tensor  # [batch, n, 4], best first: the rank, the score, the length and the beam
+    history: History
 
 
-def beam_search(step_function: StepFunction, state: Any, options: Options, sizes: Sizes) -> Hypotheses:
-    """Searches from `state`, a nest of [batch, ...], until no live hypothesis can enter any text's n best.
+def beam_search(model: Model, options: Options, sizes: Sizes, exact: bool = False, shrink: bool = True) -> Hypotheses:
+    """Searches until no live hypothesis is likely to enter any text's n best; with `exact`, until none can.
 
     A hypothesis may end where the end token ranks among the beam's continuations, so a beam of 1 is greedy.
+    With `shrink`, which XLA cannot compile, the texts that are decided leave the batch.
     """
-    batch, beam = tf.shape(options.beam_size)[0], tf.range(sizes.beams)
-    first_beam = tf.range(batch)[:, None] * sizes.beams
-    in_use = beam < options.beam_size[:, None]
-    thresholds = Blocker.thresholds(options, sizes.steps)
-    largest_divisor = length_divisor(options.max_length, options.length_penalty)[:, None]
-
-    def advance(length: tf.Tensor, live: Live, ended: Ended, history: History, _: tf.Tensor) -> Any:
-        step = step_function(live.tokens, live.state, length)
-        allowed = choices(step, sizes.beams, live.blocker.banned(thresholds), options, length)
-        divisor = length_divisor(length, options.length_penalty)[:, None]
-        cost = least_later_cost = tf.zeros_like(live.scores)
-        if options.coverage_penalty is not None:
-            coverage = tf.reshape(step.coverage, [batch, sizes.beams, -1])
-            cost = least_later_cost = coverage_cost(coverage, options.coverage_penalty)
-        if step.overlap:
-            cost += omission_cost(step.overlap, length, options.omission_penalty)
-            least_later_cost += least_omission_cost(step.overlap, length + 1, options.omission_penalty)
-
-        ranks = (live.scores[..., None] + allowed.log_probs) / divisor[..., None] - cost[..., None]
-        ranks, best = tf.math.top_k(tf.reshape(ranks, [batch, -1]), sizes.beams)
-        per_beam = tf.shape(allowed.tokens)[2]
-        parents, places = best // per_beam, first_beam * per_beam + best
-        tokens, log_probs = _take(allowed.tokens, places), _take(allowed.log_probs, places)
-        rows = first_beam + parents
-        scores = tf.where(in_use, _take(live.scores, rows) + log_probs, IMPOSSIBLE)
-
-        end_scores = live.scores + allowed.end_log_prob
-        end_ranks = end_scores / divisor - cost
-        end_ranks = tf.where(end_ranks >= _nth(ranks, options.beam_size), end_ranks, IMPOSSIBLE)
-        if step.unmatched is not None:
-            end_ranks -= unmatched_cost(tf.reshape(step.unmatched, [batch, -1]), options.omission_penalty)
-        if step.unfinished is not None:
-            end_ranks -= UNFINISHED_COST * tf.cast(step.unfinished, tf.float32)
-        zeros = tf.zeros_like(tokens)
-        ended = ended.best_with(Ended(end_ranks, end_scores, zeros + length, zeros + beam))
-
-        # Scores only fall, so no continuation can rank above this.
-        highest = scores / largest_divisor - _take(least_later_cost, rows)
-        undecided = tf.reduce_any(highest > _nth(ended.ranks, options.n_best))
-        blocker = Blocker(*(tf.gather(values, parents, batch_dims=1) for values in live.blocker))
-        state = tf.nest.map_structure(lambda values: tf.gather(values, tf.reshape(rows, [-1])), step.state)
-        live = Live(tokens, scores, blocker.extend(tokens, sizes.steps - length), state)
-        return length + 1, live, ended, history.write(length, parents, tokens, log_probs, step), undecided
-
-    live = Live(
-        tokens=tf.fill([batch, sizes.beams], START),
-        scores=tf.tile(tf.where(beam == 0, 0.0, IMPOSSIBLE)[None], [batch, 1]),
-        blocker=Blocker.start(options, sizes.beams, sizes.steps),
-        state=tf.nest.map_structure(
-            lambda values: tf.gather(values, tf.range(batch * sizes.beams) // sizes.beams), state
+    batch = tf.size(options.beam_size)
+    now = Progress(
+        length=tf.constant(0),
+        tokens=tf.fill([batch, sizes.beams, 1], START),
+        scores=tf.tile(tf.where(tf.range(sizes.beams) == 0, 0.0, IMPOSSIBLE)[None, :, None], [batch, 1, 1]),
+        live=take_rows(
+            Live(Blocker.start(options, sizes.steps), model.first_state), tf.range(batch * sizes.beams) // sizes.beams
         ),
+        ended=tf.tile([[NOT_ENDED]], [batch, sizes.n_best, 1]),
+        history=History.start(sizes.steps),
     )
-    none = Ended(*(tf.fill([batch, sizes.n_best], value) for value in (IMPOSSIBLE, 0.0, 0, 0)))
-    _, _, ended, history, _ = run_while_last(advance, (0, live, none, History.start(sizes.steps), True), sizes.steps)
-    found = (ended.ranks > IMPOSSIBLE) & (tf.range(sizes.n_best) < options.n_best[:, None])
-    return history.trace(found, ended.scores, tf.where(found, ended.lengths, 0), ended.beams)
+
+    def search_and_shrink(texts: tf.Tensor, now: Progress, all_ended: tf.Tensor, _: tf.Tensor) -> Any:
+        count = tf.size(texts)
+        enough = tf.where(count < FEWEST_TEXTS_TO_SHRINK, 0, tf.cast(SHRINK_AT * tf.cast(count, tf.float32), tf.int32))
+        now = _search(model, options, sizes, exact, now, texts, enough)
+        all_ended = tf.tensor_scatter_nd_update(all_ended, texts[:, None], now.ended)
+        kept = tf.cast(tf.where(tf.reduce_max(now.scores, [1, 2]) > IMPOSSIBLE)[:, 0], tf.int32)
+        tokens, scores, ended, texts = take_rows((now.tokens, now.scores, now.ended, texts), kept)
+        live = take_rows(now.live, tf.reshape(kept[:, None] * sizes.beams + tf.range(sizes.beams), [-1]))
+        return texts, now._replace(tokens=tokens, scores=scores, live=live, ended=ended), all_ended, tf.size(kept) > 0
+
+    if shrink:
+        _, now, ended, _ = run_while_last(search_and_shrink, (tf.range(batch), now, now.ended, True), sizes.steps)
+    else:
+        now = _search(model, options, sizes, exact, now)
+        ended = now.ended
+    ranks, scores, lengths, beams = tf.unstack(ended, len(NOT_ENDED), axis=2)
+    found = (ranks > IMPOSSIBLE) & (tf.range(sizes.n_best) < options.n_best[:, None])
+    return now.history.trace(found, scores, tf.where(found, tf.cast(lengths, tf.int32), 0), tf.cast(beams, tf.int32))
+
+
+def _search(
+    model: Model,
+    options: Options,
+    sizes: Sizes,
+    exact: bool,
+    start: Progress,
+    texts: tf.Tensor | None = None,
+    enough: tf.Tensor | int = 0,
+) -> Progress:
+    """Goes on with `texts` until no more than `enough` of them are undecided."""
+    history_rows = None
+    if texts is not None:  # A text that has left repeats another's entries, which are never traced back to.
+        history_rows = tf.scatter_nd(texts[:, None], tf.range(tf.size(texts)), tf.shape(options.beam_size))
+        options = take_rows(options, texts)
+    step_function = model.stepper(options, sizes.beams, texts)
+    constraints, penalties = Constraints(options, sizes), Penalties(options, exact)
+    batch, beam = tf.size(options.beam_size), tf.range(sizes.beams)[:, None]
+    flat_by_text, zeros = tf.stack([batch, -1]), tf.zeros_like(start.scores)
+    beam_numbers = tf.cast(beam, tf.float32) + zeros
+    first_beam = by_text(tf.range(batch) * sizes.beams) + tf.zeros_like(start.tokens)
+    unused = tf.where(beam < by_text(options.beam_size), 0.0, IMPOSSIBLE)
+    last_beam, last_best = by_text(options.beam_size) - 1, by_text(options.n_best) - 1
+
+    def advance(now: Progress, _: tf.Tensor) -> tuple[Progress, tf.Tensor]:
+        step = step_function(now.tokens, now.live.state, now.length)
+        allowed = constraints.choices(step, sizes.beams, now.live.blocker, now.length)
+        length = tf.cast(now.length, tf.float32)
+        divisor, cost = penalties.divisor(length), penalties.cost(step, length)
+
+        # All of a text's ranks have one divisor, so they are compared before the division.
+        penalized = now.scores - cost * divisor
+        best_ranks, best = tf.math.top_k(tf.reshape(penalized + allowed.log_probs, flat_by_text), sizes.beams)
+        best = tf.expand_dims(best, 2)
+        parents = best // tf.shape(allowed.tokens)[2]
+        tokens, log_probs = (
+            _take(tf.reshape(each, flat_by_text), best) for each in (allowed.tokens, allowed.log_probs)
+        )
+        rows = tf.reshape(first_beam + parents, [-1])
+        scores = _take(tf.squeeze(now.scores, 2), parents) + log_probs + unused
+
+        end_ranks = penalized + allowed.end_log_prob
+        is_in_beam = end_ranks >= _take(best_ranks, last_beam)
+        end_ranks = tf.where(is_in_beam, end_ranks / divisor - penalties.end_cost(step), IMPOSSIBLE)
+        ends = [end_ranks, now.scores + allowed.end_log_prob, length + zeros, beam_numbers]
+        ended = tf.concat([now.ended, tf.concat(ends, 2)], 1)
+        ended_ranks, order = tf.math.top_k(ended[:, :, 0], sizes.n_best)
+
+        # Scores only fall, so no continuation ranks above this unless it outdoes the hope.
+        largest_divisor, least_cost = penalties.hope(step, length, cost)
+        hopes = scores / largest_divisor - _take(tf.squeeze(least_cost, 2), parents)
+        undecided = tf.reduce_max(hopes, 1, keepdims=True) > _take(ended_ranks, last_best)
+        live = take_rows(Live(now.live.blocker, step.state), rows)
+        return Progress(
+            now.length + 1,
+            tokens,
+            tf.where(undecided, scores, IMPOSSIBLE),
+            live._replace(blocker=constraints.extend(live.blocker, tokens, now.length)),
+            _take(ended, order),
+            now.history.write(now.length, parents, tokens, log_probs, step, history_rows),
+        ), tf.reduce_sum(tf.cast(undecided, tf.int32), [0, 1, 2]) > enough
+
+    return run_while_last(advance, (start, True), sizes.steps)[0]
 
 
 def _take(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-    return tf.gather(tf.reshape(values, [-1]), places)
-
-
-def _nth(values: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
-    """Each row's nth value, counting from 1: [batch, 1]."""
-    return tf.gather(values, n[:, None] - 1, batch_dims=1)
+    """From each text's own row."""
+    return tf.gather(values, places, batch_dims=1)

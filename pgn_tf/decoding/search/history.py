@@ -4,31 +4,40 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf.decoding.search.step import Hypotheses, Step
+from pgn_tf.decoding.search.step import Hypotheses, Step, take_rows
 
 
 class History(NamedTuple):
     """One entry a step. Nothing here is reordered with the beams, so a step's cost does not grow with its number."""
 
-    parents: tf.TensorArray  # [batch, beams]: the beam that each new beam continues
-    tokens: tf.TensorArray  # [batch, beams]
-    log_probs: tf.TensorArray  # [batch, beams]
-    gates: tf.TensorArray  # [batch * beams], by parent
-    attention: tf.TensorArray  # [batch * beams, source], by parent
-    positions: tf.TensorArray  # [batch, beams]: of the tokens of the step before
+    # [batch, beams, 3]: the beam that each new beam continues, its token, and the position of the token before
+    integers: tf.TensorArray
+    # [batch, beams, 2 + source]: each new beam's log-probability; then, by parent, the gate and the attention
+    floats: tf.TensorArray
 
     @classmethod
     def start(cls, steps: tf.Tensor) -> History:
-        return cls(*(tf.TensorArray(dtype, steps) for dtype in (tf.int32, tf.int32, *[tf.float32] * 3, tf.int32)))
+        return cls(tf.TensorArray(tf.int32, steps), tf.TensorArray(tf.float32, steps))
 
-    def write(self, t: tf.Tensor, parents: tf.Tensor, tokens: tf.Tensor, log_probs: tf.Tensor, step: Step) -> History:
+    def write(
+        self,
+        t: tf.Tensor,
+        parents: tf.Tensor,
+        tokens: tf.Tensor,
+        log_probs: tf.Tensor,
+        step: Step,
+        rows: tf.Tensor | None = None,
+    ) -> History:
+        """`rows` says where each of the first step's texts is now, if some have left the batch."""
         position = tf.zeros_like(tokens) - 1 if step.position is None else step.position
-        values = (parents, tokens, log_probs, step.gate, step.attention, position)
-        return History(*(array.write(t, value) for array, value in zip(self, values, strict=True)))
+        entries = tf.concat([parents, tokens, position], 2), tf.concat([log_probs, step.gate, step.attention], 2)
+        if rows is not None:
+            entries = take_rows(entries, rows)
+        return History(*(array.write(t, entry) for array, entry in zip(self, entries, strict=True)))
 
     def trace(self, found: tf.Tensor, scores: tf.Tensor, lengths: tf.Tensor, beams: tf.Tensor) -> Hypotheses:
         """The hypotheses that ended in `beams` after `lengths` tokens. All four are [batch, n]."""
-        parents, tokens, log_probs, gates, attention, positions = (array.stack() for array in self)
+        (parents, tokens, positions), floats = tf.unstack(self.integers.stack(), 3, axis=3), self.floats.stack()
         steps, batch, width = tf.unstack(tf.shape(parents), 3)
 
         def back(t: tf.Tensor, beam: tf.Tensor, path: tf.TensorArray) -> tuple[tf.Tensor, tf.Tensor, tf.TensorArray]:
@@ -41,13 +50,14 @@ class History(NamedTuple):
         first_beam = (tf.range(steps) * batch + tf.range(batch)[:, None, None]) * width  # in the flattened arrays
         own = first_beam + tf.transpose(path, [1, 2, 0])
         parent = first_beam + tf.gather(tf.reshape(parents, [-1]), own)
+        by_parent = tf.gather(tf.reshape(floats, [steps * batch * width, -1]), parent)
         return Hypotheses(
             found,
             scores,
             lengths,
             tokens=tf.gather(tf.reshape(tokens, [-1]), own),
-            log_probs=tf.gather(tf.reshape(log_probs, [-1]), own),
-            gates=tf.gather(tf.reshape(gates, [-1]), parent),
-            attention=tf.gather(tf.reshape(attention, [steps * batch * width, -1]), parent),
+            log_probs=tf.gather(tf.reshape(floats[..., 0], [-1]), own),
+            gates=by_parent[..., 1],
+            attention=by_parent[..., 2:],
             positions=tf.gather(tf.reshape(positions, [-1]), (own + batch * width) % tf.size(positions)),
         )

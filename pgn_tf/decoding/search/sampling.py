@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.decoding.search.constraints import Blocker, choices
+from pgn_tf.decoding.search.constraints import Blocker, Constraints
 from pgn_tf.decoding.search.history import History
-from pgn_tf.decoding.search.step import IMPOSSIBLE, Hypotheses, Options, Sizes, StepFunction, run_while_last
+from pgn_tf.decoding.search.step import IMPOSSIBLE, Hypotheses, Model, Options, Sizes, run_while_last
 from pgn_tf.text.vocabulary import END, START
 
 
@@ -45,8 +45,7 @@ def draw_top_p(weights: tf.Tensor, p: tf.Tensor, uniform: tf.Tensor) -> tf.Tenso
 
 
 def sample(
-    step_function: StepFunction,
-    state: Any,
+    model: Model,
     options: Options,
     sizes: Sizes,
     *,
@@ -57,13 +56,13 @@ def sample(
 ) -> Hypotheses:
     """One summary for each text. Scores are the model's own, before temperature and truncation."""
     zeros = tf.zeros_like(options.max_length)[:, None]
-    thresholds = Blocker.thresholds(options, sizes.steps)
+    step_function, constraints = model.stepper(options, sizes.beams), Constraints(options, sizes)
 
     def advance(t: tf.Tensor, tokens: tf.Tensor, state: Any, blocker: Blocker, *rest: Any) -> Any:
         scores, lengths, history, _ = rest
-        step = step_function(tokens, state, t)
-        allowed = choices(step, None, blocker.banned(thresholds), options, t)
-        log_probs = tf.concat([allowed.end_log_prob, allowed.log_probs[:, 0]], 1)
+        step = step_function(tokens[..., None], state, t)
+        allowed = constraints.choices(step, None, blocker, t)
+        log_probs = tf.concat([allowed.end_log_prob, allowed.log_probs], 2)[:, 0]
         top = tf.maximum(tf.reduce_max(log_probs, 1, keepdims=True), tf.float32.min)
         weights = tf.exp((log_probs - top) / temperature)
         weights = tf.cond(top_k > 0, lambda: keep_top_k(weights, top_k), lambda: weights)
@@ -75,11 +74,12 @@ def sample(
         drawn = tf.gather(tf.concat([zeros + END, allowed.tokens[:, 0]], 1), index, batch_dims=1)
         tokens = tf.where(going & (log_prob > IMPOSSIBLE), drawn, END)
         going = tokens != END
-        rest = (scores + log_prob, lengths + tf.cast(going, tf.int32), history.write(t, zeros, tokens, log_prob, step))
-        return t + 1, tokens, step.state, blocker.extend(tokens, sizes.steps - t), *rest, tf.reduce_any(going)
+        history = history.write(t, zeros[..., None], tokens[..., None], log_prob[..., None], step)
+        rest = (scores + log_prob, lengths + tf.cast(going, tf.int32), history)
+        return t + 1, tokens, step.state, constraints.extend(blocker, tokens, t), *rest, tf.reduce_any(going)
 
-    blocker, history = Blocker.start(options, 1, sizes.steps), History.start(sizes.steps)
-    start = (0, zeros + START, state, blocker, tf.zeros_like(zeros, tf.float32), zeros, history, True)
+    blocker, history = Blocker.start(options, sizes.steps), History.start(sizes.steps)
+    start = (0, zeros + START, model.first_state, blocker, tf.zeros_like(zeros, tf.float32), zeros, history, True)
     *_, scores, lengths, history, _ = run_while_last(advance, start, sizes.steps)
     found = scores > IMPOSSIBLE
     return history.trace(found, scores, tf.where(found, lengths, 0), zeros)

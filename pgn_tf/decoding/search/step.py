@@ -1,4 +1,8 @@
-"""What a search needs from a model, and what it gives back."""
+"""What a search needs from a model, and what it gives back.
+
+For one text, a step's time goes on the number of its ops and not on their size. So a value for each hypothesis keeps a
+last axis of 1, ready to broadcast, and whatever does not change from step to step is made before the loop.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -18,32 +22,39 @@ class Distribution(Protocol):
         """Log-probabilities and tokens, [batch, beams, n], in any order. Unused places are IMPOSSIBLE.
 
         They include the `count` likeliest tokens (all, for None) that are not in `banned`, [batch, beams, m].
-        No token comes twice, and none is banned.
+        No token comes twice, and none is banned or special.
         """
 
 
 class Overlap(NamedTuple):
     """Expected numbers of source words that are in the reference."""
 
-    hits: tf.Tensor  # [batch, beams]: among a hypothesis's tokens, each word counted once
-    most: tf.Tensor  # [batch, 1]: among all the source's words
+    hits: tf.Tensor  # [batch, beams, 1]: among a hypothesis's tokens, each word counted once
+    most: tf.Tensor  # [batch, 1, 1]: among all the source's words
 
 
 class Step(NamedTuple):
     distribution: Distribution
     state: Any  # a nest of [batch * beams, ...]
     coverage: tf.Tensor  # [batch * beams, source], this step's attention included
-    attention: tf.Tensor  # [batch * beams, source]
-    gate: tf.Tensor  # [batch * beams]
+    attention: tf.Tensor  # [batch, beams, source]
+    gate: tf.Tensor  # [batch, beams, 1]
     overlap: Overlap | None = None  # of the tokens before this step's, where the model can tell
-    unmatched: tf.Tensor | None = None  # [batch * beams]: those tokens have a bracket without its partner
-    forced: tf.Tensor | None = None  # [batch, beams]: the only token that may come now, or PAD for a free choice
-    position: tf.Tensor | None = None  # [batch, beams]: where in the source the previous token was taken from
-    unfinished: tf.Tensor | None = None  # [batch, beams]: ending now would break a sentence off
+    unmatched: tf.Tensor | None = None  # [batch, beams, 1]: those tokens have a bracket without its partner
+    forced: tf.Tensor | None = None  # [batch, beams, 1]: the only token that may come now, or PAD for a free choice
+    position: tf.Tensor | None = None  # [batch, beams, 1]: where in the source the previous token was taken from
+    unfinished: tf.Tensor | None = None  # [batch, beams, 1]: ending now would break a sentence off
 
 
-# It takes the latest tokens, [batch, beams], the state, and how many tokens have been written.
+# It takes the latest tokens, [batch, beams, 1], the state, and how many tokens have been written.
 StepFunction = Callable[[tf.Tensor, Any, tf.Tensor], Step]
+
+
+class Model(Protocol):
+    first_state: Any  # a nest of [batch, ...]
+
+    def stepper(self, options: Options, beams: tf.Tensor, texts: tf.Tensor | None = None) -> StepFunction:
+        """For all the batch's texts, or for those at the indices `texts`. `options` has a row for each of them."""
 
 
 class Phrases(NamedTuple):
@@ -94,16 +105,33 @@ class Hypotheses(NamedTuple):
     positions: tf.Tensor  # [batch, n, steps]: each token's `Step.position`, or -1
 
 
-def run_while_last(body: Callable[..., Any], start: tuple[Any, ...], steps: tf.Tensor) -> tuple[Any, ...]:
-    """Repeats `values = body(*values)` while the last value is true. Shapes may change, but ranks may not."""
+def by_text(values: tf.Tensor) -> tf.Tensor:
+    """From [batch] to [batch, 1, 1]."""
+    return tf.reshape(values, [-1, 1, 1])
+
+
+def take_rows[T](arrays: T, rows: tf.Tensor) -> T:
+    """Of each tensor in a nest."""
+    return tf.nest.map_structure(lambda values: None if values is None else tf.gather(values, rows), arrays)
+
+
+def run_while_last(body: Callable[..., Any], start: tuple[Any, ...], most: tf.Tensor) -> tuple[Any, ...]:
+    """Repeats `values = body(*values)` while the last value is true. Only a tensor's first axis may change its size."""
     start = tf.nest.map_structure(lambda v: v if isinstance(v, tf.TensorArray) else tf.convert_to_tensor(v), start)
 
     def invariant(value: Any) -> tf.TensorShape:
         if isinstance(value, tf.TensorArray):
             return tf.TensorShape(None)
-        return tf.TensorShape([None] * value.shape.rank)
+        return tf.TensorShape([None, *value.shape[1:]][: value.shape.rank])
+
+    def keeping_shapes(*values: Any) -> Any:
+        values = body(*values)
+        for value, shape in zip(tf.nest.flatten(values), tf.nest.flatten(invariants), strict=True):
+            if isinstance(value, tf.Tensor):
+                value.set_shape(shape)
+        return values
 
     invariants = tf.nest.map_structure(invariant, start)
     return tf.while_loop(
-        lambda *values: values[-1], body, start, invariants, maximum_iterations=steps, parallel_iterations=1
+        lambda *values: values[-1], keeping_shapes, start, invariants, maximum_iterations=most, parallel_iterations=1
     )

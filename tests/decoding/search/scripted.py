@@ -42,20 +42,27 @@ class Table:
 
     def candidates(self, count, banned):
         tokens = tf.broadcast_to(tf.range(SIZE), tf.shape(self.log_probs))
-        return tf.where(tf.reduce_any(tokens[..., None] == banned[:, :, None], 3), IMPOSSIBLE, self.log_probs), tokens
+        is_banned = tf.reduce_any(tokens[..., None] == banned[:, :, None], 3) | (tokens <= END)
+        return tf.where(is_banned, IMPOSSIBLE, self.log_probs), tokens
 
 
-def step(tokens, state, length):
-    code = next_state(state[0], tf.reshape(tokens, [-1]))
-    attention = tf.gather(ATTENTION, code)
-    table = Table(tf.gather(LOG_PROBS, tf.reshape(code, tf.shape(tokens))))
-    coverage, written = state[1] + attention, tf.maximum(state[2], tf.one_hot(tf.reshape(tokens, [-1]), SIZE))
-    overlap = Overlap(tf.reshape(written @ CHANCES[:, None], tf.shape(tokens)), tf.constant([[CHANCES.sum()]]))
-    return Step(table, (code, coverage, written), coverage, attention, tf.cast(code, tf.float32), overlap)
+class Model:
+    def __init__(self, texts):
+        self.first_state = tf.constant(texts, tf.int32), tf.zeros([len(texts), SOURCE]), tf.zeros([len(texts), SIZE])
+        self.batch_sizes = []  # at each step
 
+    def stepper(self, options, beams, texts=None):
+        return self.step
 
-def first_state(texts):
-    return tf.constant(texts, tf.int32), tf.zeros([len(texts), SOURCE]), tf.zeros([len(texts), SIZE])
+    def step(self, tokens, state, length):
+        self.batch_sizes.append(len(tokens))
+        code = next_state(state[0], tf.reshape(tokens, [-1]))
+        by_beam = tf.reshape(code, tokens.shape[:2])
+        coverage = state[1] + tf.gather(ATTENTION, code)
+        written = tf.maximum(state[2], tf.one_hot(tf.reshape(tokens, [-1]), SIZE))
+        overlap = Overlap(tf.reshape(written @ CHANCES[:, None], tokens.shape), tf.constant([[[CHANCES.sum()]]]))
+        table, gate = Table(tf.gather(LOG_PROBS, by_beam)), tf.cast(by_beam[..., None], tf.float32)
+        return Step(table, (code, coverage, written), coverage, tf.gather(ATTENTION, by_beam), gate, overlap)
 
 
 def as_options(rows):

@@ -1,12 +1,13 @@
 import itertools
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from pgn_tf.decoding.search.beam import beam_search
-from pgn_tf.decoding.search.penalties import coverage_cost, length_divisor
-from pgn_tf.decoding.search.step import Sizes
+from pgn_tf.decoding.search.penalties import Penalties
+from pgn_tf.decoding.search.step import Sizes, Step
 from pgn_tf.text.vocabulary import END
 from tests.decoding.search import scripted
 
@@ -25,9 +26,9 @@ OPTIONS = [
 ]
 
 
-def search(texts, rows, step=scripted.step):
-    options = scripted.as_options(rows)
-    return tf.nest.map_structure(np.asarray, beam_search(step, scripted.first_state(texts), options, Sizes.of(options)))
+def search(texts, rows, exact=True, shrink=True):
+    options, model = scripted.as_options(rows), texts if isinstance(texts, scripted.Model) else scripted.Model(texts)
+    return tf.nest.map_structure(np.asarray, beam_search(model, options, Sizes.of(options), exact, shrink))
 
 
 def summaries(best, row):
@@ -73,18 +74,34 @@ def test_a_beam_of_one_is_greedy():
         assert summaries(best, text) == [tokens]
 
 
-def test_rows_with_narrow_beams_get_what_they_get_alone():
-    rows = [{"beam_size": 1 + i % 3, "n_best": 1, "min_length": 2} | option for i, option in enumerate(OPTIONS[1:])]
-    together = search(range(len(rows)), rows)
+@pytest.mark.parametrize(("exact", "shrink"), [(True, True), (False, True), (False, False)])
+def test_rows_with_narrow_beams_get_what_they_get_alone(exact, shrink):
+    base = {"n_best": 1, "max_length": 12, "length_penalty": 0.8}
+    rows = [base | {"beam_size": 1 + i % 3, "min_length": i % 4} | option for i, option in enumerate(OPTIONS[1:])]
+    together = search(range(len(rows)), rows, exact, shrink)
     for text, row in enumerate(rows):
-        assert summaries(together, text) == summaries(search([text], [row]), 0)
+        assert summaries(together, text) == summaries(search([text], [row], exact), 0)
 
 
 def test_search_stops_once_no_beam_can_win():
-    calls = []
-    best = search([3], [{"max_length": 50, "n_best": 1}], lambda *given: calls.append(1) or scripted.step(*given))
-    assert summaries(best, 0) == [scripted.every_summary(3)[0][0]]
-    assert len(calls) < 5
+    model = scripted.Model([3])
+    assert summaries(search(model, [{"max_length": 50, "n_best": 1}]), 0) == [scripted.every_summary(3)[0][0]]
+    assert len(model.batch_sizes) < 5
+
+
+def test_the_quick_stop_takes_fewer_steps_and_seldom_changes_the_summary():
+    rows = [{"beam_size": 4, "n_best": 1, "max_length": 30, "length_penalty": 0.5, "omission_penalty": 3.0}] * 100
+    exact, quick = scripted.Model(range(100)), scripted.Model(range(100))
+    best, found = search(exact, rows), search(quick, rows, exact=False)
+    assert sum(summaries(best, text) == summaries(found, text) for text in range(100)) >= 95
+    assert sum(quick.batch_sizes) < 0.7 * sum(exact.batch_sizes)
+
+
+def test_decided_texts_leave_the_batch():
+    model = scripted.Model(range(20))
+    best = search(model, [{"beam_size": 2, "n_best": 1, "min_length": n, "max_length": n} for n in [2] * 19 + [9]])
+    assert model.batch_sizes == [20] * 3 + [1] * 7
+    assert best.lengths[:, 0].tolist() == [2] * 19 + [9]
 
 
 def test_nothing_is_found_where_the_constraints_allow_nothing():
@@ -92,5 +109,6 @@ def test_nothing_is_found_where_the_constraints_allow_nothing():
 
 
 def test_penalties():
-    assert_allclose(length_divisor(3, tf.constant([0, 0.5, 1])), [1, 2, 4])
-    assert coverage_cost(tf.constant([[[0.5, 1.25, 2]]]), tf.constant([2.0])).numpy().tolist() == [[2.5]]
+    penalties = Penalties(scripted.as_options([{"length_penalty": 0.5, "coverage_penalty": 2.0}]), exact=True)
+    step = Step(None, None, coverage=tf.constant([[0.5, 1.25, 2]]), attention=None, gate=tf.zeros([1, 1, 1]))
+    assert (penalties.divisor(3.0).numpy().item(), penalties.cost(step, 3.0).numpy().item()) == (2, 2.5)

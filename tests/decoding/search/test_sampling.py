@@ -18,7 +18,7 @@ def draw(row, temperature=1.0, top_k=0, top_p=1.0):
     settings = {"temperature": temperature, "top_k": tf.constant(top_k), "top_p": tf.constant(top_p)}
     uniforms = tf.constant(np.random.default_rng(0).random((DRAWS, scripted.LONGEST + 1)))
     drawn = sample(
-        scripted.step, scripted.first_state([7] * DRAWS), options, Sizes.of(options), uniforms=uniforms, **settings
+        scripted.Model([7] * DRAWS), options, Sizes.of(options)._replace(beams=1), uniforms=uniforms, **settings
     )
     tokens, lengths, scores = (values[:, 0].numpy() for values in (drawn.tokens, drawn.lengths, drawn.scores))
     return [tuple(row[:length]) for row, length in zip(tokens, lengths, strict=True)], scores
