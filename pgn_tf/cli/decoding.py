@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from pgn_tf.cli.models import Notes, open_model
+from pgn_tf.cli.models import Notes, open_model, untraced_if_brief
 from pgn_tf.cli.options import BatchSize, Data, Given, Input, Json, Model, SentenceRule, with_flags
 from pgn_tf.cli.terminal import say
 from pgn_tf.config import DecodingOptions, SamplingOptions
@@ -66,10 +67,11 @@ def summarize(
         done = 0
         for window in groups:
             texts = [record.source for record in window]
-            if sample:
-                results = summarizer.sample(texts, first_index=done, **options)
-            else:
-                results = summarizer.decode(texts, detail="origins" if as_json else "summary", **options)
+            with nullcontext() if done else untraced_if_brief(summarizer, len(texts), options):
+                if sample:
+                    results = summarizer.sample(texts, first_index=done, **options)
+                else:
+                    results = summarizer.decode(texts, detail="origins" if as_json else "summary", **options)
             done += len(window)
             yield list(zip(window, notes.count(results), strict=True))
 

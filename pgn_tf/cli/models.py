@@ -1,5 +1,8 @@
 """Opening the model that a command names, and telling the user what became of the input."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pgn_tf.cli.terminal import say
@@ -8,14 +11,19 @@ from pgn_tf.errors import InputError
 from pgn_tf.interface.results import Result, Status
 from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.loading import is_export, is_server, load
+from pgn_tf.runtime import process
 
 SERVER_SECONDS = 10
+# Tracing and optimizing the search take longer than running this much of it op by op.
+MOST_UNTRACED_TEXTS, MOST_UNTRACED_STEPS = 8, 50
 
 
 def open_model(model: str, sentences: Sentences | None = None) -> Summarizer:
     """Gives a server that was started a moment ago time to load, and gives up on one that is not there."""
     if sentences and (is_server(model) or is_export(model)):
         raise InputError("An export's rule for sentences is fixed. Export the run again, with --sentences.")
+    if not is_server(model) and Path(model).exists():
+        process.import_keras_without_plots()
     summarizer: Any = load(model)
     if sentences:
         summarizer.set_sentences(sentences)
@@ -26,6 +34,23 @@ def open_model(model: str, sentences: Sentences | None = None) -> Summarizer:
             if error.code.name == "UNAVAILABLE":  # type: ignore[attr-defined]
                 raise
     return summarizer
+
+
+@contextmanager
+def untraced_if_brief(summarizer: Summarizer, texts: int, options: dict[str, Any]) -> Iterator[None]:
+    """For a command's first search, which may well be its only one."""
+    steps = max(options.get("max_length") or summarizer.decoding.max_length, options.get("min_length") or 0)
+    is_brief = texts <= min(MOST_UNTRACED_TEXTS, options["batch_size"]) and steps <= MOST_UNTRACED_STEPS
+    if not (is_brief and hasattr(summarizer, "run_search")):
+        yield
+        return
+    import tensorflow as tf
+
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(False)
 
 
 class Notes:

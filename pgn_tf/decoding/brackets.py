@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
-PAIRS = ("()", "[]", "{}", "“”", "《》", "「」", "【】", '""')
+PAIRS = list(zip('([{“《「【"', ')]}”》」】"', strict=True))
 
 
 class Brackets:

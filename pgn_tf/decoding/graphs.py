@@ -32,11 +32,14 @@ class Graphs:
 
     def run(self, pipeline: Pipeline, graph: Callable[..., Tensors], spec: dict[str, Any], inputs: Arrays) -> Arrays:
         refuse_after_fork()
+        tensors = {name: tf.constant(inputs[name], spec[name].dtype) for name in spec}
+        if tf.config.functions_run_eagerly():
+            return {name: tensor.numpy() for name, tensor in graph(pipeline, tensors).items()}
         key = (graph, pipeline.reader.config.sentences, *spec)  # Tuning goes back and forth between these rules.
         if key not in self._traced or self._traced[key][0] != pipeline:
             function = tf.function(lambda inputs: graph(pipeline, inputs), autograph=False)
             self._traced[key] = pipeline, function.get_concrete_function(spec)
-        outputs = self._traced[key][1]({name: tf.constant(inputs[name], spec[name].dtype) for name in spec})
+        outputs = self._traced[key][1](tensors)
         return {name: tensor.numpy() for name, tensor in outputs.items()}
 
     def search(self, pipeline: Pipeline, inputs: Arrays, defaults: DecodingOptions, use_cache: bool) -> Arrays:

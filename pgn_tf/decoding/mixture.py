@@ -62,27 +62,29 @@ class Mixture:
         copied = tf.gather(self.copied, self.mixer.copy_starts + self.mixer.in_source(tokens))
         return tf.math.log(self._mixed(copied, *self.mixer.in_generator(tokens)))
 
-    def candidates(self, count: tf.Tensor | None, banned: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        mixer = self.mixer
-        bans = tf.math.unsorted_segment_sum(
-            tf.ones_like(banned), mixer.copy_starts + mixer.in_source(banned), mixer.copy_size
-        )
-        allowed = self.writable & tf.reshape(bans == 0, mixer.by_beam)
+    def candidates(self, count: tf.Tensor | None, banned: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        mixer, allowed, p_voc = self.mixer, self.writable, self.p_voc
+        if banned is not None:
+            places = mixer.copy_starts + mixer.in_source(banned)
+            bans = tf.math.unsorted_segment_sum(tf.ones_like(banned), places, mixer.copy_size)
+            allowed &= tf.reshape(bans == 0, mixer.by_beam)
         copies = self._mixed(tf.reshape(self.copied, mixer.by_beam), *mixer.source_in_generator)
         copies *= tf.cast(allowed, tf.float32)
         if not mixer.is_generated.any():
             return tf.math.log(copies), mixer.source_ids
 
-        # Once everything else has read P_voc, TensorFlow can change it in place. A negative value rules a word out.
-        with tf.control_dependencies(self._read):
+        if banned is not None:
             places = tf.reshape(mixer.in_generator(banned)[0], [-1, 1])
-            p_voc = tf.tensor_scatter_nd_update(self.p_voc, places, tf.zeros_like(places[:, 0], tf.float32))
-        p_voc = tf.nn.bias_add(tf.reshape(p_voc, [-1, mixer.size]), mixer.is_generated - np.float32(1))
+            p_voc = tf.tensor_scatter_nd_update(p_voc, places, tf.zeros(tf.shape(places)[:1]))
+        with tf.control_dependencies(self._read):  # Once the rest has read P_voc, TensorFlow can change it in place.
+            p_voc = tf.nn.bias_add(tf.reshape(p_voc, [-1, mixer.size]), mixer.is_generated - np.float32(1))
         if count is None:
             words = tf.broadcast_to(tf.range(mixer.size), tf.shape(p_voc))
         else:
             p_voc, words = top_k(p_voc, count)
+        # The bias made each word that cannot be generated negative.
         p_voc, words = tf.reshape(tf.nn.relu(p_voc), mixer.by_beam), tf.reshape(words, mixer.by_beam)
+
         # A word that is in the source too is among the copies, with its whole probability.
         generated = self.p_gen * p_voc * tf.cast(mixer.in_source(words) == mixer.spare, tf.float32)
         return tf.math.log(tf.concat([generated, copies], 2)), tf.concat([words, mixer.source_ids], 2)

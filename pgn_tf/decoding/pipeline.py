@@ -19,7 +19,7 @@ from pgn_tf.decoding.stepper import EncodedTexts, SourceArrays
 from pgn_tf.interface.results import Status
 from pgn_tf.interface.signatures import UNCALIBRATED, UNSET, Limits
 from pgn_tf.modeling import losses
-from pgn_tf.modeling.network import Network
+from pgn_tf.modeling.network import Blocks, Network
 from pgn_tf.text.arrays import padded
 from pgn_tf.text.detokenizer import Summaries, detokenize
 from pgn_tf.text.reader import Reader, Source
@@ -46,7 +46,7 @@ class Pipeline:
     calibration: Calibration | None
     limits: Limits
     xla: bool = False
-    blocked_kernel: tf.Variable | None = None  # An export keeps the generator's ready. Otherwise each call makes it.
+    blocks: Blocks | None = None  # An export keeps them ready. Otherwise each call makes them.
 
     def decode(self, inputs: Tensors, search: Search | None = None) -> Tensors:
         """From `SEARCH_SPEC` or `LEAN_SPEC` to the `attention` signature's outputs and the fields of `Evidence`.
@@ -128,7 +128,8 @@ class Pipeline:
         self, search: Search, source: SourceArrays, options: Options, sizes: Sizes
     ) -> tuple[Hypotheses, tf.Tensor]:
         """The part between the text ops, which XLA can compile. It also returns the shares of the `Selection`."""
-        model = EncodedTexts(self.network, self.reader, source, self.blocked_kernel, self.xla)
+        blocks = Blocks() if self.xla else self.blocks or self.network.blocks()
+        model = EncodedTexts(self.network, self.reader, source, blocks, self.xla)
         shares = model.selection.shares[:, 0] if model.selection else tf.zeros_like(source.ids, tf.float32)
         return search(model, options, sizes), shares
 

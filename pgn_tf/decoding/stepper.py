@@ -14,7 +14,8 @@ from pgn_tf.decoding.sentences import NONE, Marks, SentenceRule
 from pgn_tf.decoding.source_index import SourceIndex
 from pgn_tf.layers import CellState
 from pgn_tf.layers.coverage_attention import Memory
-from pgn_tf.modeling.network import Network
+from pgn_tf.layers.products import with_blocks
+from pgn_tf.modeling.network import Blocks, Network
 from pgn_tf.text.reader import Reader
 from pgn_tf.text.units import Units
 from pgn_tf.text.vocabulary import PAD
@@ -45,16 +46,16 @@ class Prepared(NamedTuple):
 
     source: SourceArrays
     memory: Memory
-    index: SourceIndex
+    source_index: SourceIndex
     selection: Selection | None
 
 
 class EncodedTexts:
-    """A batch after the encoder, as a search's `Model`. `kernel` is the generator's `blocked_kernel`, if it is ready."""
+    """A batch after the encoder, as a search's `Model`."""
 
-    def __init__(self, network: Network, reader: Reader, source: SourceArrays, kernel: tf.Tensor | None, xla: bool) -> None:
+    def __init__(self, network: Network, reader: Reader, source: SourceArrays, blocks: Blocks, xla: bool) -> None:
         self.network, self.reader, self.brackets = network, reader, Brackets(reader.vocabulary)
-        self.kernel = network.generator.blocked_kernel() if kernel is None else kernel
+        self.lstm_product, self.generator_product = map(with_blocks, blocks)
         ids, batch = source.ids, tf.shape(source.ids)[0]
         encoded = network.encode(ids, source.features, source.pretrained, in_one_op=not xla)
         memory = network.cell.attention.remember(encoded.states, encoded.mask)
@@ -101,7 +102,11 @@ class Stepper:
 
         occurs, known = tokens == self.ids, network.known(tf.reshape(tokens, [-1]))
         (output, attention, gate), cell = network.cell.step(
-            network.embed(known), state.cell, self.memory, tf.reshape(occurs, flat)
+            network.embed(known),
+            state.cell,
+            self.memory,
+            tf.reshape(occurs, flat),
+            lstm_product=self.model.lstm_product,
         )
         attention, gate = by_beam(attention), by_beam(gate)
         writable, cursor, anchor = self.writable, state.cursor, state.anchor
@@ -128,6 +133,6 @@ class Stepper:
             brackets = self.model.brackets.add(brackets, known)
             extras["overlap"] = self.selection.overlap(by_beam(cell.written))
             extras["unmatched"] = by_beam(self.model.brackets.unmatched(brackets))
-        logits = network.generator.logits(output, self.model.kernel)
+        logits = network.generator(output, product=self.model.generator_product)
         mixture = Mixture(self.mixer, logits, gate, attention, writable)
         return Step(mixture, State(cell, brackets, cursor, anchor), cell.coverage, attention, gate, **extras)

@@ -7,6 +7,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from pgn_tf.layers.products import batch_product
+
 # Four windows, as distances from the token just copied: up to 7 back, the next token, 2 to 4 on, and 5 to 16 on.
 EDGES = (-7, 1, 2, 5, 17)
 SCALE = 4.0  # This lets the biases learn as fast as the attention's other terms.
@@ -38,4 +40,4 @@ class CopyBias(keras.layers.Layer):
         sums = tf.cumsum(tf.pad(shares, [[0, 0], [EDGES[-1], -EDGES[0]]]), 1)
         reached = [sums[:, EDGES[-1] - edge : EDGES[0] - edge or None] for edge in EDGES]
         places = tf.stack([*(near - far for near, far in pairwise(reached)), tf.cast(written, shares.dtype)], 1)
-        return tf.squeeze(tf.expand_dims(biases, 1) @ places, 1)
+        return tf.squeeze(batch_product(tf.expand_dims(biases, 1), places), 1)

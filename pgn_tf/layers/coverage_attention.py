@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from pgn_tf.layers.energies import energies
+from pgn_tf.layers.products import Product, batch_product
 from pgn_tf.layers.step_dense import StepDense
 
 MASKED = -1e9
@@ -82,6 +83,7 @@ class CoverageAttention(keras.layers.Layer):
         coverage: tf.Tensor,
         training: bool = False,
         prior: tf.Tensor | None = None,
+        context_product: Product = batch_product,
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """As `call`, with `prior` added to the energies.
 
@@ -94,8 +96,9 @@ class CoverageAttention(keras.layers.Layer):
 
         batch, source = tf.shape(memory.keys)[0], tf.shape(memory.keys)[1]
         scores = tf.cast(scores, self.variable_dtype) if prior is None else tf.cast(scores, prior.dtype) + prior
-        weights = tf.nn.softmax(tf.reshape(scores, [batch, -1, source]) + memory.bias)
-        context = tf.reshape(tf.cast(weights, dtype) @ memory.values, [-1, memory.values.shape[2]])
+        # oneDNN takes over tf.nn.softmax, and is several times slower on so few numbers.
+        weights = tf.exp(tf.nn.log_softmax(tf.reshape(scores, [batch, -1, source]) + memory.bias))
+        context = tf.reshape(context_product(tf.cast(weights, dtype), memory.values), [-1, memory.values.shape[2]])
         # The weights are reshaped twice on purpose. With one reshape, TensorFlow would add their gradients in an
         # order that depends on which buffer is free, and equal seeds would not give equal weights.
         covered = tf.cast(coverage, weights.dtype) + tf.reshape(weights, tf.shape(coverage))

@@ -58,7 +58,9 @@ class Encoder(keras.layers.Layer):
 
         def read(side: int) -> tuple[tf.Tensor, tf.Tensor]:
             kernel = tf.concat([self.kernels[side], self.biases[side][None], pass_through], 0)
-            return run_lstm(columns, kernel, tf.convert_to_tensor(self.recurrent_kernels[side]), side == 1, training, in_one_op)
+            return run_lstm(
+                columns, kernel, tf.convert_to_tensor(self.recurrent_kernels[side]), side == 1, training, in_one_op
+            )
 
         (forward, forward_cell), (backward, backward_cell) = read(0), read(1)
         states = tf.transpose(tf.concat([forward, backward], 2), [1, 0, 2])

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from pgn_tf.layers.products import Product
+
 CHUNK_ROWS = 64  # This many rows are scored at a time, so that memory does not grow with the batch.
-# oneDNN multiplies a few rows by a large matrix twice as fast if the matrix is stored in narrow blocks of columns.
-BLOCK_WIDTHS, FEWEST_WEIGHTS_IN_BLOCKS = (32, 16), 2**20
 
 
 @keras.saving.register_keras_serializable("pgn_tf")
@@ -26,23 +26,8 @@ class Generator(keras.layers.Layer):
     def build(self, inputs_shape: Sequence[Any]) -> None:
         self.kernel = self.add_weight((inputs_shape[-1] + 1, self.size), "glorot_uniform", name="kernel")
 
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.cast(_with_ones(inputs) @ tf.cast(self.kernel, inputs.dtype), self.variable_dtype)
-
-    def blocked_kernel(self) -> tf.Tensor | None:
-        """For `logits`: [blocks, width + 1, columns], or None where that would not pay."""
-        rows = self.kernel.shape[0]
-        columns = next((each for each in BLOCK_WIDTHS if self.size % each == 0), None)
-        if not columns or rows * self.size < FEWEST_WEIGHTS_IN_BLOCKS:
-            return None
-        return tf.transpose(tf.reshape(tf.cast(self.kernel, self.compute_dtype), [rows, -1, columns]), [1, 0, 2])
-
-    def logits(self, inputs: tf.Tensor, blocked_kernel: tf.Tensor | None) -> tf.Tensor:
-        """As a call on [rows, width], for the many calls of a search."""
-        if blocked_kernel is None:
-            return self(inputs)
-        by_block = tf.expand_dims(_with_ones(inputs), 0) @ blocked_kernel
-        return tf.cast(tf.reshape(tf.transpose(by_block, [1, 0, 2]), [-1, self.size]), self.variable_dtype)
+    def call(self, inputs: tf.Tensor, product: Product = tf.matmul) -> tf.Tensor:
+        return tf.cast(product(_with_ones(inputs), tf.cast(self.kernel, inputs.dtype)), self.variable_dtype)
 
     def log_prob(self, inputs: tf.Tensor, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         """log P_voc(ids), [rows], for `inputs` [rows, width]."""

@@ -38,7 +38,12 @@ def loop(body: Callable[[tf.Tensor, Any], Any], state: Any, steps: tf.Tensor, re
 
 
 def run_lstm(
-    inputs: tf.Tensor, input_kernel: tf.Tensor, kernel: tf.Tensor, reverse: bool, training: bool, in_one_op: bool = False
+    inputs: tf.Tensor,
+    input_kernel: tf.Tensor,
+    kernel: tf.Tensor,
+    reverse: bool,
+    training: bool,
+    in_one_op: bool = False,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """All hidden states, [steps, batch, units], and the last cell state, from zero states.
 

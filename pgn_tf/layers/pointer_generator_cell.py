@@ -10,6 +10,7 @@ from pgn_tf.config import Wiring
 from pgn_tf.layers.copy_bias import CopyBias
 from pgn_tf.layers.coverage_attention import CoverageAttention, Memory
 from pgn_tf.layers.lstm import forget_bias, loop, lstm_step
+from pgn_tf.layers.products import Product, batch_product, slots_for, with_slot
 from pgn_tf.layers.step_dense import StepDense
 
 ALWAYS_GENERATE = 1e4  # the gate's logit when there is no pointer
@@ -117,18 +118,22 @@ class PointerGeneratorCell(keras.layers.Layer):
         memory: Memory,
         occurrences: tf.Tensor | None = None,
         training: bool = False,
+        lstm_product: Product = tf.matmul,
+        context_product: Product = batch_product,
     ) -> tuple[CellOutput, CellState]:
         """One step from `y`, [rows, embedding], the embedding of the previous token."""
         see2017 = self.wiring == "see2017"
         if see2017:
             y = self.input_projection(tf.concat([y, state.feed], 1))  # the paper's x_t
         lstm_inputs = [y, state.hidden] if see2017 else [y, state.feed, state.hidden]
-        hidden, cell, _ = lstm_step(self.lstm(tf.concat(lstm_inputs, 1)), state.cell)
+        hidden, cell, _ = lstm_step(self.lstm(tf.concat(lstm_inputs, 1), product=lstm_product), state.cell)
 
         s = tf.concat([cell, hidden], 1) if see2017 else hidden
         written = state.written if occurrences is None else state.written | occurrences
         prior = self.follow(s, state.attention, occurrences, written) if self.follow_copies else None
-        context, attention, coverage = self.attention.attend(s, memory, state.coverage, training, prior)
+        context, attention, coverage = self.attention.attend(
+            s, memory, state.coverage, training, prior, context_product
+        )
         output = self.output_projection(tf.concat([context, hidden], 1))
         if self.pointer:
             gate = tf.cast(tf.squeeze(self.gate(tf.concat([context, s, y], 1)), 1), self.variable_dtype)
@@ -151,11 +156,15 @@ class PointerGeneratorCell(keras.layers.Layer):
         memory = self.attention.remember(values, values_mask)
         steps = tf.shape(inputs)[1]
         by_step = tf.TensorArray(inputs.dtype, steps).unstack(tf.transpose(inputs, [1, 0, 2]))
-        first = self.first_state(memory, initial_state)
+        first, all_slots = self.first_state(memory, initial_state), []
+        if training:
+            kernel = tf.cast(self.lstm.kernel, self.compute_dtype)
+            all_slots = [slots_for(kernel, steps, tf.shape(inputs)[0]), slots_for(memory.values, steps, 1)]
 
         def body(t: tf.Tensor, carried: Any) -> Any:
             where = None if occurrences is None else tf.gather(occurrences, t, axis=1)
-            outputs, state = self.step(by_step.read(t), carried[0], memory, where, training)
+            products = [with_slot(slots.read(t)) for slots in all_slots]
+            outputs, state = self.step(by_step.read(t), carried[0], memory, where, training, *products)
             state = tf.nest.map_structure(lambda new, old: tf.ensure_shape(new, old.shape), state, first)
             return state, [array.write(t, output) for array, output in zip(carried[1], outputs, strict=True)]
 

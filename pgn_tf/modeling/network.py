@@ -8,6 +8,7 @@ import tensorflow as tf
 from pgn_tf.config import ModelConfig
 from pgn_tf.layers import Encoder, Generator, PointerGeneratorCell
 from pgn_tf.layers.feature_embedding import FeatureEmbedding
+from pgn_tf.layers.products import blocks_of
 from pgn_tf.modeling import losses
 from pgn_tf.pretrained.encoder import EncoderSpec, PretrainedEncoder
 from pgn_tf.text.features import GROUP_SIZES
@@ -31,6 +32,13 @@ class TeacherForced(NamedTuple):
     p_gen: tf.Tensor  # [batch, steps]
     attention: tf.Tensor  # [batch, steps, source]
     selection: tf.Tensor | None  # as in `Encoded`
+
+
+class Blocks(NamedTuple):
+    """`blocks_of` the two largest kernels that a search multiplies by."""
+
+    lstm: tf.Tensor | None = None
+    generator: tf.Tensor | None = None
 
 
 class Network(keras.layers.Layer):
@@ -77,6 +85,10 @@ class Network(keras.layers.Layer):
             self.adapter.build((None, self.pretrained.width))
         self.built = True
 
+    def blocks(self) -> Blocks:
+        kernels = (self.cell.lstm.kernel, self.generator.kernel)
+        return Blocks(*(blocks_of(tf.cast(kernel, self.compute_dtype)) for kernel in kernels))
+
     def known(self, ids: tf.Tensor) -> tf.Tensor:
         """A copied unknown word is fed back as the unknown token, whose id is zero."""
         return ids * tf.cast(ids < self.vocabulary_size, ids.dtype)
@@ -85,7 +97,12 @@ class Network(keras.layers.Layer):
         return tf.cast(tf.gather(tf.cast(self.embeddings, self.variable_dtype), known_ids), self.compute_dtype)
 
     def encode(
-        self, ids: tf.Tensor, features: tf.Tensor, pretrained: tf.Tensor | None = None, seed: tf.Tensor | None = None, in_one_op: bool = False
+        self,
+        ids: tf.Tensor,
+        features: tf.Tensor,
+        pretrained: tf.Tensor | None = None,
+        seed: tf.Tensor | None = None,
+        in_one_op: bool = False,
     ) -> Encoded:
         """The one way from a source's ids to its states. A `seed`, which seeds dropout, means that this is training.
 

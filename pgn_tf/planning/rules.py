@@ -1,6 +1,7 @@
 """Where a corpus, or the time to train on it, calls for other settings than the defaults in `config.py`."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -21,7 +22,8 @@ RATES = {"muon": TRAINING.learning_rate, "adam": 0.006, "adagrad": 0.15}
 START_UP_SECONDS = 20
 SOURCE_TOKEN_SECONDS, TARGET_TOKEN_SECONDS, ATTENTION_SECONDS = 22e-6, 100e-6, 0.3e-6
 COST_OF_DOUBLE_WIDTH = 3
-PRETRAINED_WEIGHT_SECONDS = 3e-11  # for one weight of a pretrained layer and one token
+# One core's time for one weight of a pretrained layer and one token. Unlike training, this divides among the cores.
+PRETRAINED_WEIGHT_SECONDS, MOST_USEFUL_CORES = 6e-11, 8
 # Higher layers suit the task that the encoder was trained for more than ours, and each one slows every summary.
 MOST_PRETRAINED_LAYERS = 6
 PRETRAINED_SHARE = 0.5  # of the minutes, for reading each source once
@@ -92,6 +94,7 @@ def affordable_layers(profile: Profile, sizes: BertSizes, window: int, budget: R
     tokens = sum(min(length, window) * count for length, count in profile.source_lengths.items())
     weights = sizes.hidden_size * (4 * sizes.hidden_size + 2 * sizes.intermediate_size)
     layer_seconds = tokens * (1 + USUAL_DEV_PAIRS / profile.pairs) * weights * PRETRAINED_WEIGHT_SECONDS
+    layer_seconds /= min(os.process_cpu_count() or 1, MOST_USEFUL_CORES)
     return max(1, min(most, int(PRETRAINED_SHARE * 60 * budget.minutes / layer_seconds)))
 
 

@@ -7,6 +7,8 @@ import functools
 import gc
 import os
 import platform
+import sys
+from importlib import import_module
 
 import numpy as np
 
@@ -27,6 +29,17 @@ def collect_garbage_rarely() -> None:
     """Importing TensorFlow and tracing make many lasting objects, which Python would scan again and again."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def import_keras_without_plots() -> None:
+    """Keras imports these only for its own pictures, which no command draws. They take half a second."""
+    hidden = [name for name in ("matplotlib", "IPython") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import_module("keras")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 @functools.cache

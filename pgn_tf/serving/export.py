@@ -20,6 +20,7 @@ from pgn_tf.decoding.pipeline import DECODE_SPEC, SCORE_SPEC, TEXT_SPEC, Pipelin
 from pgn_tf.errors import InputError
 from pgn_tf.interface import signatures
 from pgn_tf.interface.signatures import DEFAULT_SIGNATURE, OUTPUTS, SCORE_SIGNATURE, UNSET, Limits
+from pgn_tf.modeling.network import Blocks
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.serving import layout
 from pgn_tf.serving.wire import predict_request
@@ -70,10 +71,9 @@ def _write(model: PointerGenerator, folder: Path, xla: bool) -> None:
     root = tf.Module()
     root.weights = [variable.value for variable in model.network.variables]
     root.tables = [each.table for each in (model.vocabulary, model.reader.splitter) if each]
-    pipeline = model.pipeline(_limits(model))
-    if (kernel := model.network.generator.blocked_kernel()) is not None:
-        root.blocked_kernel = tf.Variable(kernel)
-        pipeline = replace(pipeline, blocked_kernel=root.blocked_kernel)
+    blocks = Blocks(*(None if each is None else tf.Variable(each) for each in model.network.blocks()))
+    root.blocks = [each for each in blocks if each is not None]
+    pipeline = replace(model.pipeline(_limits(model)), blocks=blocks)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
         tf.saved_model.save(root, str(folder), _signatures(pipeline, model.decoding, xla), options)
@@ -127,7 +127,8 @@ def _signatures(pipeline: Pipeline, defaults: DecodingOptions, xla: bool) -> dic
         rows = tf.shape(inputs["text"])
         inputs |= {name: tf.fill(rows, tf.constant(unset)) for name, unset in UNSET.items()}
         if not uses_rare_options({}, defaults):
-            inputs = {name: values for name, values in inputs.items() if name not in RARE_OPTIONS}
+            off = RARE_OPTIONS if defaults.no_repeat_ngram else (*RARE_OPTIONS, "no_repeat_ngram")
+            inputs = {name: values for name, values in inputs.items() if name not in off}
         return search(replace(pipeline, xla=xla), inputs)
 
     def of(names: Iterable[str]) -> Shapes:

@@ -8,6 +8,7 @@ invisible characters do not count. Accents are left decomposed, which tells word
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -63,12 +64,24 @@ def _find(keys: np.ndarray, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return row, tf.gather(keys, row) == values
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+
+
+def _codes_that_may_change() -> Iterator[int]:
+    """Most blocks of 256 characters have none that does, and each is ruled out whole."""
+    for start in (start for codes in CHANGING_RANGES for start in codes[::256]):
+        block = "".join(map(chr, range(start, start + 256)))
+        if _folded(block) != block or INVISIBLE.search(block) or any(map(unicodedata.combining, block)):
+            yield from range(start, start + 256)
+
+
 @cache
 def _table() -> _Table:
     replacements, classes = {}, {}
-    for code in (code for codes in CHANGING_RANGES for code in codes):
+    for code in _codes_that_may_change():
         character = chr(code)
-        folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+        folded = _folded(character)
         if folded != character or INVISIBLE.match(character):
             replacements[code] = [ord(part) for part in INVISIBLE.sub("", folded)]
         if combining_class := unicodedata.combining(character):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from pgn_tf.decoding.search.constraints import Blocker, Constraints
+from pgn_tf.decoding.search.constraints import Blocker, Constraints, MaybeBlocker
 from pgn_tf.decoding.search.history import History
 from pgn_tf.decoding.search.penalties import Penalties
 from pgn_tf.decoding.search.step import (
@@ -28,7 +28,7 @@ NOT_ENDED = (IMPOSSIBLE, 0.0, 0.0, 0.0)
 class Live(NamedTuple):
     """The hypotheses that have not ended: [batch * beams, ...]."""
 
-    blocker: Blocker
+    blocker: MaybeBlocker
     state: Any
 
 

@@ -23,9 +23,15 @@ class Blocker(NamedTuple):
     matched: tf.Tensor
 
     @classmethod
-    def start(cls, options: Options, steps: tf.Tensor) -> Blocker:
+    def start(cls, options: Options, steps: tf.Tensor) -> MaybeBlocker:
+        """An empty tuple if the options can ban nothing."""
+        if options.no_repeat_ngram is None:
+            return ()
         watched = tf.pad(options.banned.tokens, [[0, 0], [0, steps]], constant_values=PAD)
         return cls(watched, tf.zeros_like(watched))
+
+
+type MaybeBlocker = Blocker | tuple[()]
 
 
 class Choices(NamedTuple):
@@ -42,7 +48,8 @@ class Constraints:
         self.min_length, self.max_length = by_text(options.min_length), by_text(options.max_length)
         self.by_beam = tf.stack([tf.size(options.min_length), sizes.beams, -1])
         self.ends = tf.fill([tf.size(options.min_length), sizes.beams, 1], END)
-
+        if options.no_repeat_ngram is None:
+            return
         # For each of a `Blocker`'s places: how many tokens come before its own in its phrase or n-gram.
         before = options.no_repeat_ngram[:, None] - 1
         repeats = tf.where((before >= 0) & (tf.range(sizes.steps) >= before), before, NEVER)
@@ -50,15 +57,17 @@ class Constraints:
         self.thresholds = tf.gather(thresholds, tf.range(tf.size(self.ends)) // sizes.beams)
         self.written_at = tf.range(-tf.shape(options.banned.tokens)[1], sizes.steps)  # the step that fills each place
 
-    def choices(self, step: Step, count: tf.Tensor | None, blocker: Blocker, length: tf.Tensor) -> Choices:
+    def choices(self, step: Step, count: tf.Tensor | None, blocker: MaybeBlocker, length: tf.Tensor) -> Choices:
         """The allowed tokens after `length` others, the `count` likeliest among them. A forced token overrides bans."""
         forced = self.ends + (PAD - END) if step.forced is None else step.forced
         if (prefix := self.options.prefix) is not None:
             from_prefix = tf.gather(prefix, tf.minimum(length, tf.shape(prefix)[1] - 1), axis=1)
             forced = tf.where(by_text(length < self.options.prefix_length), by_text(from_prefix), forced)
         forced_log_prob, end_log_prob = tf.split(step.distribution.log_prob(tf.concat([forced, self.ends], 2)), 2, 2)
-        banned = tf.where(blocker.matched >= self.thresholds, blocker.watched, PAD)
-        log_probs, tokens = step.distribution.candidates(count, tf.reshape(banned, self.by_beam))
+        banned = None
+        if blocker:
+            banned = tf.reshape(tf.where(blocker.matched >= self.thresholds, blocker.watched, PAD), self.by_beam)
+        log_probs, tokens = step.distribution.candidates(count, banned)
 
         is_free = forced == PAD
         may_go_on, may_end = is_free & (length < self.max_length), length >= self.min_length
@@ -71,8 +80,10 @@ class Constraints:
             end_log_prob=end_log_prob + _only(may_end & is_free),
         )
 
-    def extend(self, blocker: Blocker, tokens: tf.Tensor, length: tf.Tensor) -> Blocker:
+    def extend(self, blocker: MaybeBlocker, tokens: tf.Tensor, length: tf.Tensor) -> MaybeBlocker:
         """After `tokens`, which follow `length` others."""
+        if not blocker:
+            return blocker
         tokens = tf.reshape(tokens, [-1, 1])
         watched = tf.where(self.written_at == length, tokens, blocker.watched)
         longer = (blocker.matched + 1) * tf.cast(watched == tokens, tf.int32)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgn_tf.decoding.search.constraints import Blocker, Constraints
+from pgn_tf.decoding.search.constraints import Blocker, Constraints, MaybeBlocker
 from pgn_tf.decoding.search.history import History
 from pgn_tf.decoding.search.step import IMPOSSIBLE, Hypotheses, Model, Options, Sizes, run_while_last
 from pgn_tf.text.vocabulary import END, START
@@ -58,7 +58,7 @@ def sample(
     zeros = tf.zeros_like(options.max_length)[:, None]
     step_function, constraints = model.stepper(options, sizes.beams), Constraints(options, sizes)
 
-    def advance(t: tf.Tensor, tokens: tf.Tensor, state: Any, blocker: Blocker, *rest: Any) -> Any:
+    def advance(t: tf.Tensor, tokens: tf.Tensor, state: Any, blocker: MaybeBlocker, *rest: Any) -> Any:
         scores, lengths, history, _ = rest
         step = step_function(tokens[..., None], state, t)
         allowed = constraints.choices(step, None, blocker, t)

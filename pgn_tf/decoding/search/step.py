@@ -18,7 +18,7 @@ class Distribution(Protocol):
     def log_prob(self, tokens: tf.Tensor) -> tf.Tensor:
         """Of `tokens`, [batch, beams, n]."""
 
-    def candidates(self, count: tf.Tensor | None, banned: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def candidates(self, count: tf.Tensor | None, banned: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """Log-probabilities and tokens, [batch, beams, n], in any order. Unused places are IMPOSSIBLE.
 
         They include the `count` likeliest tokens (all, for None) that are not in `banned`, [batch, beams, m].
@@ -73,8 +73,8 @@ class Options(NamedTuple):
     max_length: tf.Tensor
     length_penalty: tf.Tensor
     omission_penalty: tf.Tensor
-    no_repeat_ngram: tf.Tensor
     banned: Phrases
+    no_repeat_ngram: tf.Tensor | None = None  # None only if `banned` is empty too
     coverage_penalty: tf.Tensor | None = None
     prefix: tf.Tensor | None = None  # [batch, n]
     prefix_length: tf.Tensor | None = None
