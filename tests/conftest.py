@@ -54,3 +54,11 @@ def trained_model(pairs):
 def exported(trained_model, tmp_path_factory):
     """The export of that model, as version 1 of "news"."""
     return export_next_version(trained_model, tmp_path_factory.mktemp("models") / "news")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def graphs_are_optimized_only_for_serving(request):
+    """Optimizing a tiny model's graph takes far longer than running it. Other processes optimize theirs as usual."""
+    import tensorflow as tf  # Not before pgn_tf, which turns oneDNN on.
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": request.path.parent.name != "serving"})

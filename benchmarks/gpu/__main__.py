@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.common.workloads import WORKLOADS
+from benchmarks.gpu.workloads import WORKLOADS
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from benchmarks.common import workloads
 from benchmarks.gpu.program import SAMPLE_SIZE, Program, Seeded, sample
+from benchmarks.gpu.workloads import WORKLOADS
 from pgn_tf import PointerGenerator
 from pgn_tf.data.batching import Batch
 from pgn_tf.decoding.options import defaults_input, resolve
@@ -22,7 +23,7 @@ from pgn_tf.decoding.search.beam import beam_search
 from pgn_tf.decoding.search.step import Sizes
 from pgn_tf.interface import signatures
 
-MAX_MIB = 64 / len(workloads.WORKLOADS)  # for each workload
+MAX_MIB = 64 / len(WORKLOADS)  # for each workload
 HOST_CALLBACK = re.compile(r"hlo\.(send|recv|infeed|outfeed|custom_call)\b.{0,80}")  # every way out of a program
 UPDATED_PARAMETER = re.compile(r"parameter_number = (\d+)")  # in the list of outputs that overwrite an input
 

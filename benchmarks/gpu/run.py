@@ -14,6 +14,7 @@ from jax.extend.backend import get_compile_options
 
 from benchmarks.common.workloads import Workload
 from benchmarks.gpu.program import Arrays, Program, sample
+from benchmarks.gpu.workloads import DefaultModel
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leaves PyTorch some of the GPU's memory
 jax.config.update("jax_enable_x64", True)  # the optimizer counts its steps in int64
@@ -108,7 +109,7 @@ def verdict(errors: dict[str, float], precision: Precision, also: bool = True) -
 
 
 def compare_with_torch(workload: Workload, training: Program, precision: Precision, our_seconds: float) -> None:
-    if not find_spec("torch"):
+    if isinstance(workload, DefaultModel) or not find_spec("torch"):
         return
     from benchmarks.gpu import torch_model
 

@@ -69,7 +69,8 @@ def choose(profile: Profile, given: Mapping[str, Any], budget: RunOptions) -> di
         "batch_size": 64 if epochs >= 5 and not small_corpus and not budget.steps else TRAINING.batch_size,
         "min_length": quantile(profile.target_lengths, 0.4 if long_summaries else 0.1),
         "length_penalty": 1.0 if long_summaries else DECODING.length_penalty,
-        "omission_penalty": DECODING.omission_penalty if selects else 0.0,
+        # From very few pairs a model learns which words matter better than it learns to write.
+        "omission_penalty": 0.0 if not selects else 5.0 if profile.pairs < 2500 else DECODING.omission_penalty,
     }
 
 

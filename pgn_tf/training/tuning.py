@@ -12,7 +12,7 @@ from pgn_tf.config import DecodingOptions, Sentences
 from pgn_tf.evaluation.rouge_scores import KINDS
 from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
-from pgn_tf.training.dev_search import Example, evenly_spaced, search
+from pgn_tf.training.dev_search import Example, Outcome, evenly_spaced, search
 from pgn_tf.training.schedule import WARM_UP_STEPS, Schedule
 from pgn_tf.training.split import dev_sample, with_alternatives
 
@@ -21,6 +21,7 @@ OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)
 LENGTH_PENALTIES = (0.5, 0.75, 1.0, 1.1, 1.2, 1.35, 1.5, 2.0)
 # A length penalty above 1 can make summaries ramble, so it may only bring them up to about the references' length.
 MOST_LENGTH_RATIO = 1.2
+LEAST_LENGTH_RATIO = 0.9
 BLOCKED_NGRAMS = (2, 3, 4)
 FEWEST_TEXTS = 60
 STRICTEST_FIRST: tuple[Sentences, ...] = ("verbatim", "in_order")
@@ -78,22 +79,43 @@ def tune(model: PointerGenerator, sample: Sequence[Example], fixed: Collection[s
         return Tuned(untuned, 0, True)
     quickest, is_complete = math.inf, True  # The first search may include tracing, so the quickest is the guide.
 
-    def scores(values: Values) -> np.ndarray:
-        nonlocal quickest, is_complete
-        began = time.monotonic()
-        if began + (quickest if quickest < math.inf else 0) > deadline:
-            is_complete = False
-            return nothing
-        try:
-            model.decoding = untuned.replace(**values)  # As a default, min_length gives way on a short source.
-            outcome = search(model, sample)
-        finally:
-            model.decoding, quickest = untuned, min(quickest, time.monotonic() - began)
-        is_raised = values.get("length_penalty", 0) > max(1, untuned.length_penalty)
-        return nothing if is_raised and outcome.length_ratio > MOST_LENGTH_RATIO else outcome.scores
+    outcomes: dict[DecodingOptions, Outcome] = {}
 
-    best = climb(scores, untuned.model_dump(include=set(candidates)), candidates)
+    def outcome_of(values: Values) -> Outcome | None:
+        """None once there is no time, or if the summaries ramble."""
+        nonlocal quickest, is_complete
+        began, options = time.monotonic(), untuned.replace(**values)
+        if options not in outcomes:
+            if began + (quickest if quickest < math.inf else 0) > deadline:
+                is_complete = False
+                return None
+            try:
+                model.decoding = options  # As a default, min_length gives way on a short source.
+                outcomes[options] = search(model, sample)
+            finally:
+                model.decoding, quickest = untuned, min(quickest, time.monotonic() - began)
+        is_raised = options.length_penalty > max(1, untuned.length_penalty)
+        return None if is_raised and outcomes[options].length_ratio > MOST_LENGTH_RATIO else outcomes[options]
+
+    start = untuned.model_dump(include=set(candidates))
+    if "length_penalty" in start:
+        start = lengthened(outcome_of, start)
+    best = climb(lambda values: outcome.scores if (outcome := outcome_of(values)) else nothing, start, candidates)
     return Tuned(untuned.replace(**best), len(sample), is_complete)
+
+
+def lengthened(outcome_of: Callable[[Values], Outcome | None], values: Values) -> Values:
+    """Raises the length penalty until summaries are nearly as long as their references, unless that surely does harm.
+
+    A model of few pairs writes too little. Its few dev texts show that plainly, though not the ROUGE that it costs.
+    """
+    first = latest = outcome_of(values)
+    for penalty in [each for each in LENGTH_PENALTIES if each > values["length_penalty"]]:
+        if not first or not latest or latest.length_ratio >= LEAST_LENGTH_RATIO:
+            break
+        if (latest := outcome_of(values | {"length_penalty": penalty})) and not _improves(first.scores - latest.scores):
+            values = values | {"length_penalty": penalty}
+    return values
 
 
 def _candidates(model: PointerGenerator, sample: Sequence[Example]) -> dict[str, Sequence[Any]]:

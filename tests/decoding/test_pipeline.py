@@ -3,11 +3,14 @@ import re
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from pgn_tf import InputError
+from pgn_tf.cli.models import untraced_if_brief
 from pgn_tf.interface import signatures
 from pgn_tf.interface.results import Status
+from pgn_tf.layers import products
 from pgn_tf.text.vocabulary import END
 from tests.reference import Reference
 from tests.tiny import SYSTEMS, tiny_model
@@ -165,3 +168,19 @@ def test_sampling_is_seeded_varied_and_free_of_the_batch(trained_model, texts):
     assert sample(seed=1) == sample(seed=1, batch_size=2) != sample(seed=2)
     assert len(set(sample())) > 3
     assert sample(top_k=1) == trained_model.summarize([texts[0]] * 9, beam_size=1, length_penalty=0, omission_penalty=0)
+
+
+def test_an_untraced_search_with_its_kernels_in_blocks_agrees_with_the_usual_one(
+    trained_model, unseen_pairs, monkeypatch
+):
+    texts = [source for source, _ in unseen_pairs[:2]]
+    usual = trained_model.decode(texts)
+    monkeypatch.setattr(products, "FEWEST_WEIGHTS_IN_BLOCKS", 0)
+    monkeypatch.setattr(products, "BLOCK_WIDTHS", (2, 1))
+    assert all(blocks is not None for blocks in trained_model.network.blocks())
+    with untraced_if_brief(trained_model, len(texts), {"batch_size": 64}):
+        assert tf.config.functions_run_eagerly()
+        untraced = trained_model.decode(texts)
+    assert not tf.config.functions_run_eagerly()
+    assert [result.summary for result in untraced] == [result.summary for result in usual]
+    assert [result.score for result in untraced] == pytest.approx([result.score for result in usual], abs=1e-4)

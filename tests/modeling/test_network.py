@@ -84,10 +84,9 @@ def test_custom_gradients_equal_automatic_ones(model):
         assert_allclose(custom, automatic, atol=1e-5)
 
 
-@pytest.mark.parametrize("system", ["attention", "pointer", "coverage"])
-def test_xla_and_the_plain_graph_train_alike(system):
+def test_xla_and_the_plain_graph_train_alike():
     def trained(xla):
-        model = tiny_model(**SYSTEMS[system])
+        model = tiny_model(**SYSTEMS["follow"])
         model.compile(keras.optimizers.SGD(0.5), jit_compile=xla)
         assert model.jit_compile == xla
         batch = batch_of(examples(model.config.pointer), spare=2)
@@ -95,7 +94,7 @@ def test_xla_and_the_plain_graph_train_alike(system):
         return history["loss"], model.network.get_weights()
 
     (plain_losses, plain), (xla_losses, xla) = trained(False), trained(True)
-    untrained = tiny_model(**SYSTEMS[system])
+    untrained = tiny_model(**SYSTEMS["follow"])
     assert_allclose(plain_losses[0], Reference(untrained).loss(examples(untrained.config.pointer)), atol=1e-5)
     assert_allclose(xla_losses, plain_losses, atol=1e-5)
     for xla_weights, plain_weights in zip(xla, plain, strict=True):

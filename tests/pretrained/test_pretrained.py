@@ -108,7 +108,8 @@ def test_a_name_is_looked_up_on_the_hub(folder, monkeypatch):
         Checkpoint("some/other")
 
 
-def test_fewer_minutes_afford_fewer_layers(pairs, folder):
+def test_fewer_minutes_afford_fewer_layers(pairs, folder, monkeypatch):
+    monkeypatch.setattr("os.process_cpu_count", lambda: 2)
     base = BertSizes(**CONFIG | {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12})
     profile = make_plan(pairs, {}).profile
     least, some, most = (affordable_layers(profile, base, 400, RunOptions(minutes=m)) for m in (0.1, 1, 60))

@@ -71,7 +71,7 @@ def test_the_guides_labels_never_point_at_a_version_that_is_not_loaded_yet():
     assert dict(model.version_labels) == {"stable": 1, "canary": 2}
 
 
-def test_the_servers_have_threads_enough_to_fill_their_batches():
+def test_the_servers_have_xla_and_threads_enough_to_fill_their_batches():
     batching = parsed("batching.config", "BatchingParameters")
     (container,) = yaml.safe_load((SERVING / "kubernetes/cpu/deployment.yaml").read_text())["spec"]["template"]["spec"][
         "containers"
@@ -81,6 +81,7 @@ def test_the_servers_have_threads_enough_to_fill_their_batches():
         yaml.safe_load((SERVING / "compose.yaml").read_text())["services"]["serving"]["command"],
     ):
         values = dict(flag.partition("=")[::2] for flag in flags)
+        assert "--xla_cpu_compilation_enabled" in values
         assert (
             min(int(values["--grpc_max_threads"]), int(values["--rest_api_num_threads"]))
             >= 2 * batching.max_batch_size.value

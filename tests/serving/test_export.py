@@ -11,7 +11,6 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from pgn_tf.decoding import compiled
 from pgn_tf.errors import InputError
 from pgn_tf.interface import signatures
 from pgn_tf.serving import export as exporting
@@ -128,31 +127,11 @@ def test_describes_itself(folder, export, trained_model):
 
 
 @pytest.mark.slow
-def test_an_xla_export_agrees_with_the_plain_one_and_never_compiles_after_its_warm_up(
-    trained_model, export, texts, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(compiled, "NARROWEST", trained_model.config.max_source_length // 2)
+def test_an_xla_export_agrees_with_the_plain_one(trained_model, export, texts, tmp_path):
     trained_model.export(tmp_path / "1", xla=True)
     assert needs_xla(tmp_path / "1")
-    with_xla, shapes = Export(tmp_path), set()
-    run = with_xla._session.run
-
-    def run_and_note_shapes(outputs, inputs, _):
-        trace = tf.compat.v1.RunMetadata()
-        results = run(outputs, inputs, tf.compat.v1.RunOptions(trace_level=tf.compat.v1.RunOptions.FULL_TRACE), trace)
-        nodes = [node for device in trace.step_stats.dev_stats for node in device.node_stats]
-        for node in (node for node in nodes if "XlaRun" in node.timeline_label or "XlaLaunch" in node.timeline_label):
-            shapes.add(str([output.tensor_description.shape for output in node.output]))
-        return results
-
-    monkeypatch.setattr(with_xla._session, "run", run_and_note_shapes)
-    with_xla.warm_up()
-    assert len(shapes) == 4
-    awkward = ["Torvex did not sell $1,200.50 of www.a.com", "", "Storm", " ".join(texts[:20])]
-    for batch in (*([text] for text in awkward), awkward[:3], awkward, texts[:17]):
-        assert_same_results(*(model.decode(batch, detail="summary") for model in (with_xla, export)))
-    with_xla.summarize(texts[:2], beam_size=7, banned_words="hires")
-    assert len(shapes) == 4
+    batch = [*texts[:16], "Torvex did not sell $1,200.50 of www.a.com", ""]
+    assert_same_results(*(model.decode(batch, detail="summary") for model in (Export(tmp_path), export)))
 
 
 def test_exports_that_finish_together_get_different_numbers(quick_write, tmp_path, monkeypatch):

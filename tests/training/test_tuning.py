@@ -55,6 +55,16 @@ def test_tuning_mends_a_default_unless_it_is_set_or_there_is_no_time(wordy, pair
     assert (tuned.options.min_length, tuned.is_complete) == (expected, deadline > 0)
 
 
+@pytest.mark.parametrize(("loss", "expected"), [(0, 1.2), (9, 0.75)])
+def test_short_summaries_are_lengthened_unless_that_surely_does_harm(loss, expected):
+    def outcome_of(values):
+        penalty = values["length_penalty"]
+        noise = NOISE[tuning.LENGTH_PENALTIES.index(penalty)]
+        return Outcome(noise - noise.mean() - loss * penalty, 0.76 * penalty, None)
+
+    assert tuning.lengthened(outcome_of, {"length_penalty": 0.75}) == {"length_penalty": expected}
+
+
 def test_the_length_penalty_rises_past_a_flat_stretch_until_summaries_are_as_long_as_their_references(monkeypatch):
     """ROUGE keeps rising with the penalty here, as it can for summaries that ramble."""
 
