@@ -66,10 +66,11 @@ class Checkpoint:
             if not (folder / file).is_file():
                 raise InputError(f"The folder {folder} has no {file}. It needs {CONFIG}, {TOKENIZER} and {WEIGHTS}.")
             return folder / file
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
         try:
-            return Path(hf_hub_download(self.name, file))
+            cached = try_to_load_from_cache(self.name, file)
+            return Path(cached if isinstance(cached, str) else hf_hub_download(self.name, file))
         except (OSError, errors.HFValidationError, errors.EntryNotFoundError) as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise InputError(
