@@ -21,7 +21,8 @@ OMISSION_PENALTIES = (0.0, 1.5, 3.0, 6.0)
 LENGTH_PENALTIES = (0.5, 0.75, 1.0, 1.1, 1.2, 1.35, 1.5, 2.0)
 # A length penalty above 1 can make summaries ramble, so it may only bring them up to about the references' length.
 MOST_LENGTH_RATIO = 1.2
-LEAST_LENGTH_RATIO = 0.9
+LEAST_LENGTH_RATIO = 0.85
+LEAST_GROWTH = 1.05  # A higher penalty that hardly lengthens summaries only makes them worse.
 BLOCKED_NGRAMS = (2, 3, 4)
 FEWEST_TEXTS = 60
 STRICTEST_FIRST: tuple[Sentences, ...] = ("verbatim", "in_order")
@@ -109,12 +110,16 @@ def lengthened(outcome_of: Callable[[Values], Outcome | None], values: Values) -
 
     A model of few pairs writes too little. Its few dev texts show that plainly, though not the ROUGE that it costs.
     """
-    first = latest = outcome_of(values)
+    if not (first := outcome_of(values)) or first.length_ratio >= LEAST_LENGTH_RATIO:
+        return values
     for penalty in [each for each in LENGTH_PENALTIES if each > values["length_penalty"]]:
-        if not first or not latest or latest.length_ratio >= LEAST_LENGTH_RATIO:
+        tried = outcome_of(values | {"length_penalty": penalty})
+        if not tried or _is_surely_positive((first.scores - tried.scores).mean(1)):
             break
-        if (latest := outcome_of(values | {"length_penalty": penalty})) and not _improves(first.scores - latest.scores):
+        if tried.length_ratio >= LEAST_GROWTH * first.length_ratio:
             values = values | {"length_penalty": penalty}
+        if tried.length_ratio >= LEAST_LENGTH_RATIO:
+            break
     return values
 
 
@@ -165,5 +170,8 @@ def climb(scores: Callable[[Values], np.ndarray], start: Values, candidates: Map
 
 def _improves(gains: np.ndarray) -> bool:
     """The mean must rise by more than chance, and no kind may fall, since a jumble of the right words gains ROUGE-1."""
-    by_text = gains.mean(1)
-    return bool(by_text.mean() > by_text.std() / np.sqrt(len(by_text)) and gains.mean(0).min() >= 0)
+    return _is_surely_positive(gains.mean(1)) and bool(gains.mean(0).min() >= 0)
+
+
+def _is_surely_positive(values: np.ndarray) -> bool:
+    return bool(values.mean() > values.std() / np.sqrt(len(values)))

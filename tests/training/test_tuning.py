@@ -55,12 +55,12 @@ def test_tuning_mends_a_default_unless_it_is_set_or_there_is_no_time(wordy, pair
     assert (tuned.options.min_length, tuned.is_complete) == (expected, deadline > 0)
 
 
-@pytest.mark.parametrize(("loss", "expected"), [(0, 1.2), (9, 0.75)])
-def test_short_summaries_are_lengthened_unless_that_surely_does_harm(loss, expected):
+@pytest.mark.parametrize(("loss", "growth", "expected"), [(0, 0.7, 1.2), (9, 0.7, 0.75), (0, 0.01, 0.75)])
+def test_short_summaries_are_lengthened_unless_that_fails_or_surely_does_harm(loss, growth, expected):
     def outcome_of(values):
         penalty = values["length_penalty"]
         noise = NOISE[tuning.LENGTH_PENALTIES.index(penalty)]
-        return Outcome(noise - noise.mean() - loss * penalty, 0.76 * penalty, None)
+        return Outcome(noise - noise.mean() - loss * penalty, 0.55 + growth * (penalty - 0.75), None)
 
     assert tuning.lengthened(outcome_of, {"length_penalty": 0.75}) == {"length_penalty": expected}
 
