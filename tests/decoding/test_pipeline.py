@@ -170,9 +170,7 @@ def test_sampling_is_seeded_varied_and_free_of_the_batch(trained_model, texts):
     assert sample(top_k=1) == trained_model.summarize([texts[0]] * 9, beam_size=1, length_penalty=0, omission_penalty=0)
 
 
-def test_an_untraced_search_with_kernels_in_blocks_gives_the_same(
-    trained_model, unseen_pairs, monkeypatch
-):
+def test_an_untraced_search_with_kernels_in_blocks_gives_the_same(trained_model, unseen_pairs, monkeypatch):
     texts = [source for source, _ in unseen_pairs[:2]]
     usual = trained_model.decode(texts)
     monkeypatch.setattr(products, "FEWEST_WEIGHTS_IN_BLOCKS", 0)
