@@ -91,7 +91,7 @@ def test_xla_and_the_plain_graph_train_alike():
         assert model.jit_compile == xla
         batch = batch_of(examples(model.config.pointer), spare=2)
         history = model.fit(tf.data.Dataset.from_tensors(batch), epochs=2, verbose=0).history
-        return history["loss"], model.network.get_weights()
+        return np.add(history["loss"], history["selection_loss"]), model.network.get_weights()
 
     (plain_losses, plain), (xla_losses, xla) = trained(False), trained(True)
     untrained = tiny_model(**SYSTEMS["follow"])
