@@ -57,8 +57,12 @@ def exported(trained_model, tmp_path_factory):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def graphs_are_optimized_only_for_serving(request):
-    """Optimizing a tiny model's graph takes far longer than running it. Other processes optimize theirs as usual."""
+def graphs_are_optimized_only_where_it_matters(request):
+    """Optimizing a tiny model's graph takes far longer than running it.
+
+    Exports are tested as servers run them, and training is compared bit for bit with that of other processes.
+    """
     import tensorflow as tf  # Not before pgn_tf, which turns oneDNN on.
 
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": request.path.parent.name != "serving"})
+    matters = request.path.parent.name in {"serving", "training"}
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not matters})

@@ -13,7 +13,7 @@ BLOCK_WIDTHS, FEWEST_WEIGHTS_IN_BLOCKS = (32, 16), 2**19
 
 def batch_product(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """`tf.matmul` by an op that oneDNN does not replace. Its own would compile for each shape, and wake its threads."""
-    return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=a.dtype)
+    return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=a.dtype) if a.dtype == tf.float32 else a @ b  # It lacks float16.
 
 
 def by_rows(rows: tf.Tensor, if_few: Callable[[], tf.Tensor], if_many: Callable[[], tf.Tensor]) -> tf.Tensor:

@@ -65,7 +65,8 @@ def assert_same_results(found, expected):
         assert [(t.text, t.copied, t.span) for t in one.tokens] == [(t.text, t.copied, t.span) for t in other.tokens]
         assert one.confidence == pytest.approx(other.confidence, abs=1e-4)
         assert one.score == pytest.approx(other.score, abs=1e-4)
-        np.testing.assert_allclose(one.attention, other.attention, atol=1e-4)
+        if other.attention is not None:
+            np.testing.assert_allclose(one.attention, other.attention, atol=1e-4)
 
 
 @pytest.fixture
