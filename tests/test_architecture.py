@@ -14,8 +14,8 @@ ROOT = Path(pgn_tf.__file__).parent
 ORDER = [
     *("errors", "config", "runtime", "synthetic", "storage", "data", "interface", "text", "layers"),
     *("pretrained", "data.chunks", "data.batching", "evaluation"),
-    *("see2017.preset", "planning", "modeling", "decoding", "modeling.pointer_generator", "pictures", "serving"),
-    *("loading", "see2017", "training", "cli", "__main__"),
+    *("see2017.preset", "planning", "modeling", "decoding", "modeling.stored_config", "modeling.pointer_generator"),
+    *("pictures", "serving", "loading", "see2017", "training", "cli", "__main__"),
 ]
 EXPORT = ("modeling.pointer_generator", "serving.export")  # `model.export` imports it when it is called.
 

@@ -6,7 +6,6 @@ import random
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +17,7 @@ import tensorflow as tf
 from pgn_tf.config import DecodingOptions, ModelConfig, RunOptions, SamplingOptions, Sentences, TrainingConfig
 from pgn_tf.data.batching import Batch, Examples
 from pgn_tf.data.corpus import Corpus, Pairs, as_pairs
-from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
+from pgn_tf.data.read_options import UNTRAINED
 from pgn_tf.decoding.confidence import Calibration
 from pgn_tf.decoding.graphs import Graphs
 from pgn_tf.decoding.pipeline import SCORE_SPEC, Pipeline
@@ -29,7 +28,7 @@ from pgn_tf.interface.results import Result
 from pgn_tf.interface.signatures import Arrays, Limits
 from pgn_tf.interface.summarizer import Summarizer
 from pgn_tf.interface.workers import Origin, refuse_after_fork, sendable
-from pgn_tf.modeling import losses
+from pgn_tf.modeling import objective, stored_config
 from pgn_tf.modeling.network import Network, TeacherForced
 from pgn_tf.modeling.optimizers import OPTIMIZER_SETTINGS, make_optimizer
 from pgn_tf.modeling.training_step import Logs, TrainingStep
@@ -38,13 +37,11 @@ from pgn_tf.pretrained.cache import StateCache
 from pgn_tf.pretrained.checkpoint import Checkpoint
 from pgn_tf.pretrained.encoder import EncoderSpec
 from pgn_tf.runtime import process
-from pgn_tf.storage import formats
 from pgn_tf.storage.files import atomic
 from pgn_tf.text.ranker import Ranker
 from pgn_tf.text.reader import Reader
-from pgn_tf.text.vocabulary import PAD, Vocabulary
+from pgn_tf.text.vocabulary import Vocabulary
 
-SELECTION_WEIGHT = 3.0
 LIMITS = Limits(beam_size=1000, max_length=1000)
 
 
@@ -196,21 +193,7 @@ class PointerGenerator(TrainingStep, Summarizer):
 
     def loss_terms(self, batch: Batch, training: bool, step: tf.Tensor | None) -> Logs:
         seed = None if step is None else tf.stack([tf.constant(self.training_config.seed, tf.int64), step])
-        forced = self(batch, training=training, seed=seed)
-        mean = partial(losses.mean_over_steps, mask=batch["target"] != PAD)
-        log_likelihood, coverage_loss = mean(forced.log_probs), mean(losses.coverage_loss(forced.attention))
-        weight = self.config.coverage_weight if self.config.coverage else 0
-        selection_loss = tf.zeros_like(log_likelihood)
-        if forced.selection is not None:
-            errors = losses.selection_loss(forced.selection, batch["source"], batch["target"])
-            selection_loss = SELECTION_WEIGHT * losses.mean_over_steps(errors, batch["source"] != PAD)
-        return {
-            "loss": weight * coverage_loss - log_likelihood if weight else -log_likelihood,
-            "log_likelihood": log_likelihood,
-            "coverage_loss": coverage_loss,
-            "selection_loss": selection_loss,
-            "p_gen": mean(forced.p_gen),
-        }
+        return objective.loss_terms(self(batch, training=training, seed=seed), batch, self.config)
 
     def set_coverage(self, enabled: bool) -> None:
         """Switches coverage and its loss, even during `fit`. Weights and optimizer state stay as they are."""
@@ -308,37 +291,11 @@ class PointerGenerator(TrainingStep, Summarizer):
         return sendable(self.origin if is_as_stored else None, super().__reduce__)
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "format_version": formats.MODEL.version,
-            "name": self.name,
-            "dtype": self.dtype_policy.name,
-            "vocabulary": self.vocabulary.get_config(),
-            "model": self.config.model_dump(mode="json"),
-            "training": self.training_config.model_dump(mode="json"),
-            "decoding": self.decoding.model_dump(mode="json"),
-            "calibration": self.calibration and self.calibration.model_dump_json(),
-            "ranker": self.ranker and self.ranker.to_text(),
-            "pretrained": self.pretrained and self.pretrained.model_dump_json(),
-            "columns": self.columns.model_dump(mode="json"),
-        }
+        return stored_config.config_of(self)
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        config = formats.MODEL.upgrade(config, "This model")
-        model = cls(
-            Vocabulary.from_config(config["vocabulary"]),
-            ModelConfig.parse(config["model"]),
-            TrainingConfig.parse(config["training"]),
-            DecodingOptions.parse(config["decoding"]),
-            given=(),
-            ranker=config["ranker"] and Ranker.from_text(config["ranker"]),
-            pretrained=config["pretrained"] and EncoderSpec.model_validate_json(config["pretrained"]),
-            name=config["name"],
-            dtype=config["dtype"],
-        )
-        model.calibration = config["calibration"] and Calibration.model_validate_json(config["calibration"])
-        model.columns = TrainedColumns.parse(config["columns"])
-        return model
+        return stored_config.restored(cls, config)
 
 
 @contextmanager

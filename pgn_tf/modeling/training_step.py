@@ -9,11 +9,11 @@ import tensorflow as tf
 
 from pgn_tf.data.batching import Batch, trimmed
 from pgn_tf.errors import InputError
+from pgn_tf.modeling.objective import LOSS_TERMS
 from pgn_tf.runtime import process
 from pgn_tf.runtime.private_names import PrebuiltModel
 from pgn_tf.text.vocabulary import PAD
 
-LOSS_TERMS = ("loss", "log_likelihood", "coverage_loss", "selection_loss", "p_gen")
 STEP_METRICS = ("gradient_norm", "tokens")
 
 Logs = dict[str, tf.Tensor]
@@ -23,7 +23,6 @@ class TrainingStep(PrebuiltModel):
     """A model that computes its own loss from a batch of ids.
 
     With XLA, one device runs the whole step as one program. Keras turns XLA off under a distribution strategy, but each
-
     replica's forward and backward pass is still compiled, and only the all-reduce and the update are not.
     """
 
@@ -34,10 +33,7 @@ class TrainingStep(PrebuiltModel):
         self._fuses_update = False
 
     def loss_terms(self, batch: Batch, training: bool, step: tf.Tensor | None) -> Logs:
-        """Each of `LOSS_TERMS` for each row, [batch]. Training lowers the sum of `loss` and `selection_loss`.
-
-        `step` numbers this replica's step, to seed dropout.
-        """
+        """Each of `LOSS_TERMS` for each row. `step` numbers this replica's step, to seed dropout."""
         raise NotImplementedError
 
     @property
