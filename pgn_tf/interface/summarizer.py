@@ -10,7 +10,7 @@ from pgn_tf.data.corpus import as_pairs, as_texts
 from pgn_tf.data.read_options import UNTRAINED
 from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface import signatures
-from pgn_tf.interface.batches import BATCH_SIZE, MOST_SEARCH_STEPS, in_batches, search_steps, texts_that_fit
+from pgn_tf.interface.batches import AT_ONCE, BATCH_SIZE, MOST_SEARCH_STEPS, in_batches, search_steps, texts_that_fit
 from pgn_tf.interface.results import PairScore, Result, Status
 from pgn_tf.interface.signatures import Arrays, Detail
 
@@ -20,6 +20,7 @@ class Summarizer:
 
     decoding = DecodingOptions()  # A subclass that knows its model's own defaults replaces these.
     columns = UNTRAINED  # where its training data had the texts
+    batches_at_once = AT_ONCE
 
     def run_signature(self, signature: str, inputs: Arrays) -> Arrays:
         """Answers one batch."""
@@ -59,11 +60,11 @@ class Summarizer:
             outputs = self.run_signature(signatures.SCORE_SIGNATURE, request)
             for row, status in zip(rows, outputs["status"], strict=True):
                 statuses.append(status.decode())
-                if statuses[-1] == Status.INVALID_OPTION:
+                if status.decode() == Status.INVALID_OPTION:
                     raise InputError(f"The target of pair {row + 1} is over the model's limit on a summary's length.")
             return [signatures.pair_score(outputs, row) for row in range(len(rows))]
 
-        scores = in_batches(run, [len(source) for source in sources], batch_size)
+        scores = in_batches(run, [len(source) for source in sources], batch_size, self.batches_at_once)
         _warn_of_unread(statuses)
         return scores
 
@@ -93,7 +94,8 @@ class Summarizer:
             results = _checked_results(batch, answer(inputs, rows) if answer else self.run_signature(signature, inputs))
             return results if least is None else [_withheld_below(least, result) for result in results]
 
-        return in_batches(run, [len(source) for source in sources], texts_that_fit(values, self.decoding, batch_size))
+        size = texts_that_fit(values, self.decoding, batch_size)
+        return in_batches(run, [len(source) for source in sources], size, self.batches_at_once)
 
 
 def _least_signature(options: dict[str, Any]) -> str:

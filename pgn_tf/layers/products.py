@@ -11,9 +11,11 @@ FEW_ROWS = 8
 BLOCK_WIDTHS, FEWEST_WEIGHTS_IN_BLOCKS = (32, 16), 2**19
 
 
-def batch_product(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+def batch_product(a: tf.Tensor, b: tf.Tensor, transpose_a: bool = False) -> tf.Tensor:
     """`tf.matmul` by an op that oneDNN does not replace. Its own would compile for each shape, and wake its threads."""
-    return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=a.dtype) if a.dtype == tf.float32 else a @ b  # It lacks float16.
+    if a.dtype != tf.float32:  # It lacks float16.
+        return tf.matmul(a, b, transpose_a)
+    return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=a.dtype, adj_x=transpose_a)
 
 
 def by_rows(rows: tf.Tensor, if_few: Callable[[], tf.Tensor], if_many: Callable[[], tf.Tensor]) -> tf.Tensor:

@@ -198,6 +198,8 @@ class Client(Summarizer):
 class _OneVersion(Summarizer):
     """Sends each batch to the version that answered the first."""
 
+    batches_at_once = 1  # Ctrl-C cannot interrupt a call that another thread is waiting for.
+
     def __init__(self, client: Client) -> None:
         self.client = client
         self.version = client.version
