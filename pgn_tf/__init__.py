@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pgn_tf.training.schedule import CoverageSwitch as CoverageSwitch
     from pgn_tf.training.schedule import KeepBest as KeepBest
     from pgn_tf.training.schedule import Schedule as Schedule
+    from pgn_tf.training.self_training import SelfTrain as SelfTrain
     from pgn_tf.training.trainer import train as train
     from pgn_tf.training.tuning import TuneSearch as TuneSearch
 
@@ -48,6 +49,7 @@ _MODULES = {
     "Schedule": "training.schedule",
     "TensorBoard": "pictures.tensorboard",
     "TrainingConfig": "config",
+    "SelfTrain": "training.self_training",
     "TuneSearch": "training.tuning",
     "evaluate": "evaluation",
     "explain": "pictures.explanation",

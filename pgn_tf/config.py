@@ -122,6 +122,7 @@ class RunOptions(Settings):
     vocab: Path | None = Field(None, description="Take the words from this vocab file of the 2017 code.")
     word_vectors: Path | None = Field(None, description="A GloVe or word2vec text file to start the embeddings from.")
     xla: bool | None = Field(None, description="Compile the step with XLA. Default: on a GPU.")
+    self_training: bool = Field(True, description="End by training on the model's own best summaries.")
     tensorboard: bool = Field(True, description="Write TensorBoard logs to the run's logs folder.")
 
 

@@ -167,6 +167,11 @@ def as_pairs(data: Pairs | Any, trained: TrainedColumns = UNTRAINED) -> Pairs:
     return Corpus(data, ReadOptions(), trained) if frames.is_frame(data) else data
 
 
+def rereadable(data: Pairs | Any, trained: TrainedColumns = UNTRAINED) -> Pairs:
+    """As `as_pairs`, for a caller that goes through them more than once."""
+    return list(data) if isinstance(data, Iterator) else as_pairs(data, trained)
+
+
 def as_texts(data: Iterable[str] | Any, trained: TrainedColumns = UNTRAINED) -> list[str]:
     """The texts in a list, a column or a table. A missing value in a column is an empty text."""
     if isinstance(data, str | bytes):

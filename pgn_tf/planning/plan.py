@@ -1,11 +1,11 @@
 """A new model's vocabulary and settings: what the user set, else the preset, else the rules, else the defaults."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pgn_tf.config import UNSEGMENTED_CHINESE, DecodingOptions, ModelConfig, RunOptions, TrainingConfig
-from pgn_tf.data.corpus import Pairs
+from pgn_tf.data.corpus import Pairs, rereadable
 from pgn_tf.errors import InputError, InputWarning
 from pgn_tf.interface.signatures import option_values
 from pgn_tf.planning import rules
@@ -58,7 +58,7 @@ def make_plan(
     if (start.pretrained_layers or 0) > (layers := pretrained.sizes.num_hidden_layers if pretrained else 0):
         raise InputError(f"Option pretrained_layers is more than the {layers} that the option pretrained brings.")
     tokenizer = Tokenizer(start.splitting, start.fold_case)
-    pairs, ranker = list(pairs) if isinstance(pairs, Iterator) else pairs, None
+    pairs, ranker = rereadable(pairs), None
     if given.get("rank_passages", True):
         ranker = learn_ranker(pairs, tokenizer, start.max_source_length, required="rank_passages" in given)
     profile = Profile.of(pairs, tokenizer, start.max_source_length, start.max_target_length, ranker)

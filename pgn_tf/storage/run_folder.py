@@ -173,22 +173,25 @@ class RunFolder:
                 "Start a run with a lower --learning-rate."
             )
         with atomic(self.last) as draft:
-            model.save(draft)
-            with zipfile.ZipFile(draft, "a") as archive:
-                archive.writestr(PROGRESS_MEMBER, progress.model_dump_json())
+            _write_checkpoint(draft, model, progress)
             # The best is replaced first. If the run dies in between, it resumes from an earlier step and returns here.
             if is_best:
                 with atomic(self.best) as best:
                     shutil.copyfile(draft, best)
 
-    def store_search(self, model: Model, progress: Progress) -> None:
+    def store_search(self, model: Model, progress: Progress, has_new_weights: bool) -> None:
         """Writes the search options of `model`, which has the best weights, into both checkpoints.
 
-        Weights and optimizer state stay as they are. The calibration goes only with the weights that it was fitted to.
+        Weights that self-training has changed go only into the best, so that a larger budget resumes without them.
+        The calibration goes only with the weights that it was fitted to.
         """
         config = model.get_config()
-        _replace_config(self.best, config, None)
-        is_best = progress.best_step == progress.step
+        if has_new_weights:
+            with atomic(self.best) as draft:
+                _write_checkpoint(draft, model, progress)
+        else:
+            _replace_config(self.best, config, None)
+        is_best = progress.best_step == progress.step and not has_new_weights
         _replace_config(self.last, config if is_best else config | {"calibration": None}, progress)
 
     def _is_unused(self) -> bool:
@@ -197,6 +200,12 @@ class RunFolder:
             return False
         files = {file for file in self.path.iterdir() if not file.name.startswith(DRAFT_PREFIX)}
         return not files or (self._lock in files and files <= {self._lock, self._vocabulary, self.last, self.start})
+
+
+def _write_checkpoint(path: Path, model: Model, progress: Progress) -> None:
+    model.save(path)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(PROGRESS_MEMBER, progress.model_dump_json())
 
 
 def _is_whole(checkpoint: Path) -> bool:

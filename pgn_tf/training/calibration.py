@@ -1,6 +1,5 @@
 """The callback that gives a trained model its confidence."""
 
-import time
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -11,12 +10,11 @@ import numpy as np
 from pgn_tf.decoding.confidence import Calibration, Evidence
 from pgn_tf.errors import InputWarning
 from pgn_tf.modeling.pointer_generator import PointerGenerator
-from pgn_tf.training.dev_search import search
+from pgn_tf.training.dev_search import rounds_until, search
 from pgn_tf.training.schedule import Schedule
 from pgn_tf.training.split import dev_sample, with_alternatives
 
 FEWEST_PAIRS = 20
-ROUND_PAIRS = 125  # The clock is read after each round of about this many.
 
 
 class CalibrateConfidence(keras.callbacks.Callback):
@@ -44,12 +42,6 @@ class CalibrateConfidence(keras.callbacks.Callback):
 
 
 def calibrate(model: PointerGenerator, dev: list[tuple[str, str]], deadline: float) -> Calibration:
-    examples, outcomes = list(with_alternatives(dev)), []
-    rounds = -(-len(examples) // ROUND_PAIRS)
-    for first in range(rounds):
-        began = time.monotonic()
-        outcomes.append(search(model, examples[first::rounds]))
-        if first and 2 * time.monotonic() - began > deadline:  # The first round may include tracing, so it is no guide.
-            break
+    outcomes = [search(model, part) for part in rounds_until(deadline, list(with_alternatives(dev)))]
     evidence = Evidence(*map(np.concatenate, zip(*(outcome.evidence for outcome in outcomes), strict=True)))
     return Calibration.fit(evidence, np.concatenate([outcome.scores[:, 0] for outcome in outcomes]) / 100)

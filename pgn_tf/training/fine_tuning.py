@@ -12,8 +12,7 @@ from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.planning.plan import make_plan
 from pgn_tf.storage.run_folder import RunFolder
 from pgn_tf.text.vocabulary import SPECIAL_TOKENS, UNKNOWN, Entry, Vocabulary
-from pgn_tf.training.dev_search import evenly_spaced, search
-from pgn_tf.training.split import with_alternatives
+from pgn_tf.training.dev_search import search, to_compare_on
 
 ARCHITECTURE = {
     *("splitting", "fold_case", "wiring", "pointer", "source_features", "follow_copies", "content_selection"),
@@ -21,7 +20,6 @@ ARCHITECTURE = {
 }
 INHERITED = {"coverage", "safeguards", "allow_new_names"}  # unless they are given
 SPECIALS = len(SPECIAL_TOKENS)
-COMPARED_TEXTS = 300
 
 
 def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any], budget: RunOptions) -> PointerGenerator:
@@ -63,7 +61,7 @@ def extended(base: PointerGenerator, pairs: Pairs, given: Mapping[str, Any], bud
 
 
 def dev_rouge(model: PointerGenerator, dev: Pairs) -> tuple[float, ...]:
-    return tuple(search(model, evenly_spaced(list(with_alternatives(dev)), COMPARED_TEXTS)).scores.mean(0).tolist())
+    return tuple(search(model, to_compare_on(dev)).scores.mean(0).tolist())
 
 
 def keep_the_better(run: RunFolder, model: PointerGenerator, dev: Pairs) -> str | None:

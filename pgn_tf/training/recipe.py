@@ -5,11 +5,12 @@ from typing import Any
 
 import keras
 
-from pgn_tf.data.corpus import Pairs, as_pairs
+from pgn_tf.data.corpus import Pairs, as_pairs, rereadable
 from pgn_tf.modeling.pointer_generator import PointerGenerator
 from pgn_tf.storage.run_folder import Progress
 from pgn_tf.training.calibration import CalibrateConfidence
 from pgn_tf.training.schedule import CoverageSwitch, KeepBest, Schedule
+from pgn_tf.training.self_training import SelfTrain
 from pgn_tf.training.split import dev_sample
 from pgn_tf.training.tuning import TuneSearch
 
@@ -25,6 +26,7 @@ class Recipe:
         pairs: The pairs to train on.
         dev: The pairs on which the best weights are chosen, the search is tuned and the confidence is calibrated.
         steps, minutes: The budget. With neither, training goes on until dev stops improving.
+        self_training: Whether to end with `SelfTrain`.
         progress, started: As for `Schedule`.
 
     Example:
@@ -39,17 +41,21 @@ class Recipe:
         *,
         steps: int | None = None,
         minutes: float | None = None,
+        self_training: bool = True,
         progress: Progress | None = None,
         started: float | None = None,
     ) -> None:
         self.schedule = schedule = Schedule(steps, minutes, progress=progress, started=started)
         schedule.set_model(model)
         dev, self._training = dev_sample(as_pairs(dev, model.columns)), model.training_config
+        pairs = rereadable(pairs, model.columns)
         self.examples, self._dev_examples = model.examples(pairs), model.examples(dev)
         epoch = self.examples.steps_per_epoch(self._training.batch_size)
         self.interval = min(max(epoch, FEWEST_STEPS_BETWEEN_EVALUATIONS), MOST_STEPS_BETWEEN_EVALUATIONS)
         schedule.evaluations_per_pass = max(1, round(epoch / self.interval))
         self.keep_best = KeepBest(schedule)
+        self.self_train = SelfTrain(schedule, pairs, dev if self_training else [])
+        self.self_train.set_model(model)
         self.tune_search = TuneSearch(schedule, dev)
         self.calibrate = CalibrateConfidence(schedule, dev)
 
@@ -65,7 +71,7 @@ class Recipe:
         """
         size, step = self._training.batch_size, self.schedule.progress.step
         during = [CoverageSwitch(self.schedule), self.schedule, *callbacks]
-        after = [self.keep_best, self.tune_search, self.calibrate]
+        after = [self.keep_best, self.self_train, self.tune_search, self.calibrate]
         epochs = -(-(self.schedule.steps - step) // self.interval) if self.schedule.steps else UNLIMITED_EPOCHS
         if self.schedule.reason_to_stop():
             epochs = 0

@@ -32,7 +32,7 @@ class Schedule(keras.callbacks.Callback):
 
     Args:
         steps: The step to stop at.
-        minutes: How long training may take, with the tuning and calibration that follow it.
+        minutes: How long training may take, with the self-training, tuning and calibration that follow it.
         progress: How far an earlier call came. The other callbacks read it here.
         evaluations_per_pass: How many epochs of `fit` make one pass over the data. Patience follows the passes.
         started: The `time.monotonic()` from which minutes count. The default is now.
@@ -59,6 +59,7 @@ class Schedule(keras.callbacks.Callback):
         self.own_signal = 0  # the number of a signal that has asked this process to stop
         self.signal = 0  # the same for any worker, as of the latest reading of the clock
         self.workers: Workers | None = None
+        self.self_training_seconds = 0.0  # `SelfTrain` sets them aside.
         self._has_long_targets = False
         self._clock_zero = (started or time.monotonic()) - self.progress.seconds
 
@@ -79,6 +80,15 @@ class Schedule(keras.callbacks.Callback):
     def deadline(self) -> float:
         """The `time.monotonic()` by which everything must be done."""
         return self._clock_zero + self.seconds - EXIT_SECONDS
+
+    @property
+    def self_training_deadline(self) -> float:
+        return self.deadline - self._tuning_seconds - self.calibration_seconds
+
+    @property
+    def _tuning_seconds(self) -> float:
+        share = LONG_TUNING_SHARE if self._has_long_targets else TUNING_SHARE
+        return min(share * self.seconds, MOST_TUNING_SECONDS)
 
     @property
     def has_time_to_spare(self) -> bool:
@@ -145,8 +155,7 @@ class Schedule(keras.callbacks.Callback):
         return self.progress.step / self.steps if self.steps else 0.0
 
     def _time_used(self) -> float:
-        share = LONG_TUNING_SHARE if self._has_long_targets else TUNING_SHARE
-        kept = CLOSING_SECONDS + min(share * self.seconds, MOST_TUNING_SECONDS) + self.calibration_seconds
+        kept = CLOSING_SECONDS + self.self_training_seconds + self._tuning_seconds + self.calibration_seconds
         return (self.progress.seconds + kept) / self.seconds
 
 
@@ -183,5 +192,5 @@ class KeepBest(keras.callbacks.Callback):
             self.weights = self.model.network.get_weights()
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self.weights and self.progress.best_step != self.progress.step:
+        if self.weights:
             self.model.network.set_weights(self.weights)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from pgn_tf.data.corpus import Pairs, as_pairs
+from pgn_tf.data.corpus import Pairs, rereadable
 from pgn_tf.data.read_options import UNTRAINED, TrainedColumns
 from pgn_tf.errors import InputError
 from pgn_tf.storage.run_folder import RunConfig
@@ -42,7 +42,7 @@ class _Side:
 
 def split(pairs: Pairs, dev: Pairs | None, fewest_held_out: int = RunConfig().fewest_held_out) -> Split:
     """With no `dev`, holds some of `pairs` out. Both are read more than once."""
-    pairs, dev = (list(side) if isinstance(side, Iterator) else side for side in (pairs, dev))  # type: ignore[assignment]
+    pairs, dev = rereadable(pairs), None if dev is None else rereadable(dev)
     count, digest = _count_and_digest(pairs)
     if dev is not None:
         _, dev_digest = _count_and_digest(dev)
@@ -59,10 +59,10 @@ def split(pairs: Pairs, dev: Pairs | None, fewest_held_out: int = RunConfig().fe
     return Split(pairs, sample, digest, "the training pairs themselves, since there are too few to hold any out", False)
 
 
-def dev_sample(dev: Pairs) -> list[tuple[str, str]]:
+def dev_sample(dev: Pairs, most: int = MOST_DEV_PAIRS) -> list[tuple[str, str]]:
     """Evenly spaced pairs that have both sides. A source's alternative targets stay together, and count as one."""
-    dev = list(dev) if isinstance(dev, Iterator) else as_pairs(dev)
-    stride = -(-sum(1 for _ in with_alternatives(dev)) // MOST_DEV_PAIRS) or 1
+    dev = rereadable(dev)
+    stride = -(-sum(1 for _ in with_alternatives(dev)) // most) or 1
     chosen = islice(with_alternatives(_filled(dev)), 0, None, stride)
     return [(source, target) for source, targets in chosen for target in targets[:MOST_ALTERNATIVES]]
 

@@ -68,8 +68,9 @@ def train(
             model.columns = columns
         model.given = frozenset(run.read_config().given)
 
-        budget: Any = options.model_dump(include={"steps", "minutes"})
-        recipe = Recipe(model, data.train, data.dev, **budget, progress=run.read_progress(), started=started)
+        asked: Any = options.model_dump(include={"steps", "minutes"})
+        asked["self_training"] = options.self_training and data.is_unseen
+        recipe = Recipe(model, data.train, data.dev, **asked, progress=run.read_progress(), started=started)
         if model.training_config.coverage_from is None:
             switch_coverage(model, given.get("coverage", model.config.coverage), recipe.schedule.progress)
         try:
@@ -107,7 +108,7 @@ def _fit(
         with bar.bar:
             if recipe.is_between_evaluations:
                 model.fit(**recipe.fit_arguments(callbacks), verbose=0)
-            best = load_keras_model(run.best) if 0 < progress.best_step < progress.step else model
+            best = load_keras_model(run.best) if progress.best_step else model
             recipe.keep_best.weights = best.network.get_weights()
             lacks_confidence = best.calibration is None and recipe.calibrate.has_enough_pairs
             if (
@@ -123,6 +124,11 @@ def _fit(
         raise InputError("The loss on dev was never finite. Start a run with a lower --learning-rate.")
     reason = schedule.reason_to_stop()
     console.print(f"Stopped at step {progress.step:,}: {reason}. The best model is from step {progress.best_step:,}.")
+    if outcome := recipe.self_train.outcome:
+        console.print(
+            f"Trained on its own best summaries of {outcome.texts:,} texts: ROUGE-1 on dev went from "
+            f"{outcome.before:.2f} to {outcome.after:.2f}{'' if outcome.is_kept else ', so that is undone'}."
+        )
     if tuned := recipe.tune_search.tuned:
         after = DecodingOptions.pick(model.settings()) | {"sentences": model.config.sentences}
         changes = ", ".join(f"{name} {value}" for name, value in after.items() if value != before[name])
@@ -132,4 +138,4 @@ def _fit(
     if has_work and schedule.is_chief:
         if comparison := fine_tuning.keep_the_better(run, model, data.dev):
             console.print(comparison)
-        run.store_search(model, progress)
+        run.store_search(model, progress, has_new_weights=bool(outcome and outcome.is_kept))

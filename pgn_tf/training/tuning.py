@@ -12,7 +12,7 @@ from pgn_tf.config import DecodingOptions, Sentences
 from pgn_tf.evaluation.rouge_scores import KINDS
 from pgn_tf.interface.signatures import text_array
 from pgn_tf.modeling.pointer_generator import PointerGenerator
-from pgn_tf.training.dev_search import Example, Outcome, evenly_spaced, search
+from pgn_tf.training.dev_search import Example, Outcome, evenly_spaced, is_surely_positive, search
 from pgn_tf.training.schedule import WARM_UP_STEPS, Schedule
 from pgn_tf.training.split import dev_sample, with_alternatives
 
@@ -114,7 +114,7 @@ def lengthened(outcome_of: Callable[[Values], Outcome | None], values: Values) -
         return values
     for penalty in [each for each in LENGTH_PENALTIES if each > values["length_penalty"]]:
         tried = outcome_of(values | {"length_penalty": penalty})
-        if not tried or _is_surely_positive((first.scores - tried.scores).mean(1)):
+        if not tried or is_surely_positive((first.scores - tried.scores).mean(1)):
             break
         if tried.length_ratio >= LEAST_GROWTH * first.length_ratio:
             values = values | {"length_penalty": penalty}
@@ -170,8 +170,4 @@ def climb(scores: Callable[[Values], np.ndarray], start: Values, candidates: Map
 
 def _improves(gains: np.ndarray) -> bool:
     """The mean must rise by more than chance, and no kind may fall, since a jumble of the right words gains ROUGE-1."""
-    return _is_surely_positive(gains.mean(1)) and bool(gains.mean(0).min() >= 0)
-
-
-def _is_surely_positive(values: np.ndarray) -> bool:
-    return bool(values.mean() > values.std() / np.sqrt(len(values)))
+    return is_surely_positive(gains.mean(1)) and bool(gains.mean(0).min() >= 0)
