@@ -14,7 +14,7 @@ BATCH_SIZE = 64
 AT_ONCE = 2  # Many of a search's ops use one core, and another batch can use the rest meanwhile.
 BATCH_CHARACTERS = 100_000  # Long texts go in smaller batches.
 # A search keeps the attention of each beam at each step, and cannot be interrupted. This bounds beams times steps
-# over a batch, and so both its memory and the wait after Ctrl-C.
+# over each batch, and so both its memory and the wait after Ctrl-C.
 MOST_SEARCH_STEPS = 100_000
 
 
