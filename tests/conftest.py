@@ -9,6 +9,7 @@ import pgn_tf
 from pgn_tf.serving.export import export_next_version
 from pgn_tf.synthetic import synthetic_pairs
 from pgn_tf.training.calibration import calibrate
+from tests.tiny import optimized_graphs
 
 
 @pytest.fixture(scope="session")
@@ -58,11 +59,6 @@ def exported(trained_model, tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def graphs_are_optimized_only_where_it_matters(request):
-    """Optimizing a tiny model's graph takes far longer than running it.
-
-    Exports are tested as servers run them, and training is compared bit for bit with that of other processes.
-    """
-    import tensorflow as tf  # Not before pgn_tf, which turns oneDNN on.
-
-    matters = request.path.parent.name in {"serving", "training"}
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not matters})
+    """Optimizing a tiny model's graph takes far longer than running it. Exports are tested as servers run them."""
+    with optimized_graphs(request.path.parent.name == "serving"):
+        yield

@@ -119,9 +119,10 @@ def test_python_runs(page, folder, pairs, trained_model, server):
     names = {"pgn_tf": pgn_tf, "model": pgn_tf.load("copy.keras"), "pairs": pairs[:40], "dev_pairs": pairs[40:42]}
     names |= {"texts": sources, "sources": sources, "summaries": targets, "references": targets}
     names["frame"] = pandas.DataFrame({"body": sources, "subject": targets})
-    names["model"].compile()
+    names["model"].compile(jit_compile=False)
     for block in blocks(page, "python"):
-        exec(re.sub(r"steps=\d+", "steps=2", block).replace("localhost:8500", server.address), names)
+        quick = re.sub(r"steps=\d+", "steps=2", block).replace("model.compile()", "model.compile(jit_compile=False)")
+        exec(quick.replace("localhost:8500", server.address), names)
 
 
 def test_the_config_file_is_read(tmp_path):

@@ -1,5 +1,7 @@
 """Tiny models with random weights, and batches for them."""
 
+from contextlib import contextmanager
+
 import numpy as np
 
 from pgn_tf import DecodingOptions, ModelConfig, PointerGenerator, TrainingConfig
@@ -57,3 +59,16 @@ def batch_of(pairs, spare=0):
 def assert_same_weights(model, other):
     for ours, theirs in zip(model.network.get_weights(), other.network.get_weights(), strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+@contextmanager
+def optimized_graphs(enabled=True):
+    """Training that is compared bit for bit with another process's needs them, as that process has them."""
+    import tensorflow as tf  # Not before pgn_tf, which turns oneDNN on.
+
+    was_off = tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer", False)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not enabled})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": was_off})

@@ -103,12 +103,13 @@ def _fit(
 
         callbacks.append(TensorBoard(run.logs, data.dev))
 
-    before = model.settings()
+    before, stored_best_step = model.settings(), progress.best_step
     try:
         with bar.bar:
             if recipe.is_between_evaluations:
                 model.fit(**recipe.fit_arguments(callbacks), verbose=0)
-            best = load_keras_model(run.best) if progress.best_step else model
+            # A best model that was found just now is at hand, and the chief may still be writing its file.
+            best = load_keras_model(run.best) if 0 < progress.best_step == stored_best_step else model
             recipe.keep_best.weights = best.network.get_weights()
             lacks_confidence = best.calibration is None and recipe.calibrate.has_enough_pairs
             if (

@@ -11,10 +11,11 @@ import pytest
 import pgn_tf
 from pgn_tf import InputError
 from pgn_tf.storage.run_folder import RunFolder
-from tests.tiny import SIZES, assert_same_weights
+from tests.tiny import SIZES, assert_same_weights, optimized_graphs
 
 
 @pytest.mark.slow
+@optimized_graphs()
 def test_the_readmes_fit_example_ends_with_the_model_of_the_train_command(pairs, tmp_path, monkeypatch):
     """The training targets get words of noise, so that dev is best before the end and the search needs tuning."""
     monkeypatch.chdir(tmp_path)

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 import pgn_tf
 from pgn_tf import InputError
 from pgn_tf.storage.run_folder import Progress, RunFolder
-from tests.tiny import QUICK_RUN, SIZES, UNTUNED, assert_same_weights
+from tests.tiny import QUICK_RUN, SIZES, UNTUNED, assert_same_weights, optimized_graphs
 
 pytestmark = pytest.mark.slow
 SETTINGS = {"steps": 130, "batch_size": 8, "seed": 3, "dropout": 0.2, "word_dropout": 0.1, "coverage_from": 20, **SIZES}
@@ -34,7 +34,8 @@ def snapshot(folder):
 @pytest.fixture(scope="module")
 def finished(pairs, tmp_path_factory):
     run = tmp_path_factory.mktemp("finished") / "run"
-    train(pairs, run)
+    with optimized_graphs():
+        train(pairs, run)
     return run
 
 
@@ -43,6 +44,7 @@ def run(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "run")
 
 
+@optimized_graphs()
 def test_a_run_that_is_killed_and_interrupted_ends_with_the_weights_of_an_unbroken_one(pairs, finished, tmp_path):
     data, config, run = tmp_path / "pairs.jsonl", tmp_path / "options.json", RunFolder(tmp_path / "run")
     data.write_text("".join(json.dumps({"source": s, "target": t}) + "\n" for s, t in pairs[:300]))
@@ -76,7 +78,7 @@ def test_the_same_budget_does_nothing_and_a_larger_one_continues(pairs, run):
     before = snapshot(run)
     train(pairs, run)
     assert snapshot(run) == before
-    pgn_tf.train(pairs[:300], run, quiet=True, steps=135, coverage=False)
+    pgn_tf.train(pairs[:300], run, quiet=True, steps=135, coverage=False, xla=False)
     assert RunFolder(run).read_progress().step == 135
     assert not pgn_tf.load(run).config.coverage
     assert list((run / "logs").rglob("events.*"))
