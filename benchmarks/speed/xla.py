@@ -6,18 +6,21 @@ usage: python -m benchmarks.speed.xla MODEL DATA
 import random
 import sys
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import pgn_tf
 from benchmarks.common.timing import print_row, seconds
+from pgn_tf.errors import InputWarning
 from pgn_tf.loading import load_keras_model
 from pgn_tf.serving.saved_model import Export
 
 COUNTS, CALLS, REPEATS = (1, 2, 5, 16, 37, 64), 8, 4
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", InputWarning)
     model, chance = load_keras_model(Path(sys.argv[1])), random.Random(0)
     sources = [source for source, _ in pgn_tf.read_pairs(sys.argv[2])]
     with tempfile.TemporaryDirectory() as base:
