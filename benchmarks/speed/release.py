@@ -19,7 +19,6 @@ import pgn_tf
 from benchmarks.common.processes import ROOT
 from benchmarks.common.timing import TIMED_TEXTS, print_row, seconds
 
-
 # Each side's own code opens its export, and then summarizes each list of texts that it is sent.
 SUMMARIZER = """
 import json, sys, pgn_tf
