@@ -7,22 +7,20 @@ Exits 1 on any error or wrong answer.
 """
 
 import argparse
-import multiprocessing
 import random
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
-from multiprocessing.queues import Queue
 from pathlib import Path
 
 import numpy as np
 import psutil
 
 import pgn_tf
+from benchmarks.serving.server import running_server
 from pgn_tf.data.corpus import read_records
 from pgn_tf.serving.saved_model import Export
 
@@ -46,24 +44,6 @@ class Tally:
         calls = len(self.latencies)
         figures = [f"{calls:,}", f"{calls * batch_size / seconds:.0f}", f"{p50:.0f}", f"{p99:.0f}"]
         return f"| {' | '.join(map(str, [clients, batch_size, *figures, len(self.errors), len(self.wrong)]))} |"
-
-
-def serve(base: Path, urls: Queue) -> None:
-    with pgn_tf.LocalServer(base) as server:
-        urls.put(f"grpc://{server.address}/{server.name}")
-        server.wait()
-
-
-@contextmanager
-def running_server(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
-    context = multiprocessing.get_context("spawn")
-    urls = context.Queue()
-    process = context.Process(target=serve, args=(folder.parent, urls), daemon=True)
-    process.start()
-    try:
-        yield f"{urls.get(timeout=120)}/versions/{folder.name}", psutil.Process(process.pid)
-    finally:
-        process.terminate()
 
 
 def call_until(deadline: float, url: str, answers: Answers, batch_size: int, seed: int, tally: Tally) -> None:
