@@ -22,7 +22,7 @@ def row(name: str, pairs: list[Any], dev: list[Any], steps: int, settings: dict[
     model = pgn_tf.PointerGenerator.from_pairs(pairs, steps=steps, no_repeat_ngram=0, **settings)
     model.compile()
     clock: list[float] = []
-    timer = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda *_: clock.append(time.perf_counter()))
+    timer = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: clock.append(time.perf_counter()))
     model.fit(
         model.dataset(pairs).repeat(), steps_per_epoch=steps, callbacks=[pgn_tf.Schedule(steps), timer], verbose=0
     )

@@ -31,7 +31,7 @@ if __name__ == "__main__":
 
     def copy(precision: str = "float32", stored_as: type = np.float32) -> pgn_tf.PointerGenerator:
         training = trained.training_config.replace(precision=precision)
-        model = pgn_tf.PointerGenerator(trained.vocabulary, trained.config, training, trained.decoding)
+        model = pgn_tf.PointerGenerator(trained.vocabulary, trained.config, training, trained.decoding, given=())
         model.network.set_weights([values.astype(stored_as) for values in trained.network.get_weights()])
         return model
 
