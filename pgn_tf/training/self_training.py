@@ -74,7 +74,7 @@ class SelfTrain(keras.callbacks.Callback):
         weights, before = model.network.get_weights(), search(model, self.dev).scores
         examples = list(with_alternatives(dev_sample(self.pairs, MOST_TEXTS)))
         pairs = nearest_candidates(model, examples, (1 - SEARCH_SHARE) * time.monotonic() + SEARCH_SHARE * deadline)
-        if not pairs:
+        if not pairs or time.monotonic() > deadline:
             return
         _train(model, pairs, deadline)
         after = search(model, self.dev).scores
