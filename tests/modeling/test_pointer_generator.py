@@ -36,8 +36,8 @@ def test_stock_callbacks_work_on_fewer_pairs_than_a_batch(pairs, tmp_path):
                 raise RuntimeError("crash")
 
     def fit(*callbacks):
-        model = pgn_tf.PointerGenerator.from_pairs(pairs[:7], optimizer="adam", **SIZES)
-        model.compile(jit_compile=False)
+        model = pgn_tf.PointerGenerator.from_pairs(pairs[:7], **SIZES)
+        model.compile()
         callbacks = [*callbacks, keras.callbacks.BackupAndRestore(tmp_path / "backup")]
         train, dev = model.dataset(pairs[:7]), model.dataset(pairs[7:12])
         return model, model.fit(train, validation_data=dev, epochs=9, callbacks=callbacks, verbose=0)
@@ -70,7 +70,7 @@ def test_switching_coverage_on_keeps_the_outputs_and_the_optimizer():
     model = tiny_model(coverage=False, optimizer="adagrad")
     w_c = model.network.cell.attention.w_c
     w_c.assign(np.zeros(w_c.shape))
-    model.compile(jit_compile=False)
+    model.compile()
     model.fit(DATASET, epochs=2, verbose=0)
     before, state = model(batch_of(examples())).log_probs, [v.numpy() for v in model.optimizer.variables]
     model.set_coverage(True)
